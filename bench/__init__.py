@@ -1,0 +1,1 @@
+"""Measurement on real hardware: clocks, the native runner and the peers."""

@@ -1,0 +1,1 @@
+"""The generator: from formulas in the DSL to scheduled assembly."""

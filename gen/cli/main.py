@@ -1,0 +1,27 @@
+"""The `forge25519` command. Command modules import their work late, so that --help is quick."""
+
+import sys
+
+import typer
+
+from forge25519.gen.cli.console import messages
+from forge25519.verify.errors import InputError
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Generate, tune and prove Curve25519 assembly for each CPU.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    """Run one command and turn what the user can put right into a message and an exit status."""
+    try:
+        app()
+    except InputError as error:
+        messages.print(f"error: {error}")
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,1 @@
+"""Cost models, one TOML file a core, and the plans saved for them."""

@@ -1,0 +1,1 @@
+"""The verifier: proves assembled bytes, sharing nothing with the generator."""
