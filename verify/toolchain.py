@@ -11,6 +11,8 @@ import ziglang
 from forge25519.verify.errors import InputError
 
 ZIG = Path(ziglang.__file__).with_name("zig")
+# For C that needs only the compiler's own headers, so that a machine with no libc headers builds it.
+FREESTANDING_C = ("-O2", "-fPIC", "-ffreestanding", "-nostdinc", f"-isystem{ZIG.parent / 'lib' / 'include'}")
 
 
 def run(command: Sequence[str | Path]) -> str:
@@ -38,3 +40,13 @@ class Toolchain:
             [*shlex.split(self.cc)] if self.cc else [ZIG, "clang", "-target", self.target]
         )
         run([*driver, *flags, "-c", source.absolute(), "-o", output.absolute()])
+
+
+def link_shared(objects: Sequence[Path], output: Path, flags: Sequence[str] = ()) -> None:
+    """Link ELF objects into a shared library, with no start files and no libc."""
+    run([ZIG, "ld.lld", "-shared", *flags, *(path.absolute() for path in objects), "-o", output.absolute()])
+
+
+def archive(objects: Sequence[Path], output: Path) -> None:
+    """Write a new static library whose bytes depend only on its members."""
+    run([ZIG, "ar", "rcsD", output.absolute(), *(path.absolute() for path in objects)])

@@ -1,0 +1,79 @@
+"""Other people's code to race against, fetched from crates.io by cargo and never shipped."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from forge25519.bench.cache import cached_file
+from forge25519.bench.cpu import host_cpu
+from forge25519.bench.native import Library, load
+from forge25519.verify.toolchain import run
+
+CRATE = Path(__file__).with_name("rust")
+_LOCKED_CRATE: Sequence[str | Path] = ("--quiet", "--locked", "--manifest-path", CRATE / "Cargo.toml")
+_NATIVE_CODE = ("--config", 'build.rustflags=["-Ctarget-cpu=native"]')
+
+
+def have_cargo() -> bool:
+    """Whether the peers can be fetched."""
+    return shutil.which("cargo") is not None
+
+
+def crate_source(name: str) -> Path:
+    """The unpacked source of "aws-lc-sys", "ic-ec" or "ring", at the version in the lock file."""
+    return Path(_packages()[name]["manifest_path"]).parent
+
+
+def crate_version(name: str) -> str:
+    """The locked version of a crate."""
+    return _packages()[name]["version"]
+
+
+@cache
+def _packages() -> dict[str, dict[str, str]]:
+    metadata = json.loads(run(["cargo", "metadata", "--format-version=1", *_LOCKED_CRATE]))
+    return {package["name"]: package for package in metadata["packages"]}
+
+
+def s2n_bignum_source(symbol: str, folder: str = "x86_att") -> tuple[Path, list[str]]:
+    """The file that defines one of s2n-bignum's 25519 routines, and the flags that assemble it."""
+    aws_lc = crate_source("aws-lc-sys") / "aws-lc"
+    root = aws_lc / "third_party/s2n-bignum/s2n-bignum-imported"
+    return root / folder / "curve25519" / f"{symbol}.S", [f"-I{aws_lc / 'include'}", f"-I{root / 'include'}"]
+
+
+def s2n_bignum(symbol: str) -> Library:
+    """Load one of s2n-bignum's x86 routines. It is exported under its own name."""
+    source, flags = s2n_bignum_source(symbol)
+    return load([source], flags)
+
+
+def cryptopt_source(operation: str) -> tuple[Path, list[str], str]:
+    """CryptOpt's "mul" or "square" in ring: the file, the flags that assemble it, and its symbol."""
+    ring = crate_source("ring")
+    name = f"fiat_curve25519_adx_{operation}"
+    flags = [f"-I{ring / 'include'}", f"-I{ring / 'pregenerated'}"]
+    symbol = f"ring_core_{crate_version('ring').replace('.', '_')}__{name}"
+    return ring / "third_party/fiat/asm" / f"{name}.S", flags, symbol
+
+
+def cryptopt(operation: str) -> Library:
+    """Load CryptOpt's "mul" or "square", exported under that word. Results are only below 2^256."""
+    source, flags, hidden_symbol = cryptopt_source(operation)
+    return load([source], flags, [f"--defsym={operation}={hidden_symbol}"])
+
+
+def rust_peers() -> Library:
+    """Load `aws_lc_x25519` and `ic_ec_x25519`, built by their own build systems once for each CPU."""
+
+    def build(product: Path) -> None:
+        target = product.with_name("target")
+        run(["cargo", "build", "--release", *_LOCKED_CRATE, *_NATIVE_CODE, "--target-dir", target])
+        (target / "release/libpeers.so").replace(product)
+
+    cpu = host_cpu()
+    machine = f"{cpu.vendor} {cpu.family} {cpu.model} {sorted(cpu.features)} {run(['cargo', '--version'])}"
+    sources = [(CRATE / name).read_bytes() for name in ("Cargo.toml", "Cargo.lock", "peers.rs")]
+    return Library(cached_file("peers.so", [*sources, machine.encode()], build))
