@@ -4,7 +4,10 @@ import sys
 
 import typer
 
+from forge25519.gen.cli.bench import bench
+from forge25519.gen.cli.build import build
 from forge25519.gen.cli.console import messages
+from forge25519.gen.cli.verify import verify
 from forge25519.verify.errors import InputError
 
 BAD_INPUT = 2
@@ -16,6 +19,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(verify)
+app.command()(build)
+app.command()(bench)
 
 
 def main() -> None:

@@ -1,0 +1,140 @@
+"""States one claim as a system and goals, and accepts it only once the judge holds every goal."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations_with_replacement
+from random import Random
+
+from forge25519.verify.algebra.judge import Judge, Transcript
+from forge25519.verify.algebra.lowering import ZERO, Bounded, Lowering
+from forge25519.verify.algebra.polynomial import Poly
+from forge25519.verify.algebra.rewriting import MAX_MONOMIALS
+from forge25519.verify.algebra.search import GOAL_EFFORT, GOAL_WINDOWS, Search, primitive
+from forge25519.verify.algebra.system import Fact, Split, System, uses
+from forge25519.verify.field import Layout, P, Value
+from forge25519.verify.formulas import Formula
+from forge25519.verify.report import Undecided
+
+SAMPLES = 64
+
+
+class Prover:
+    """Proves claims, each distinct system once. Fewer `samples` weaken the search but not the proofs."""
+
+    def __init__(self, transcript: Transcript | None = None, samples: int = SAMPLES) -> None:
+        self.transcript = transcript or Transcript()
+        self._samples = samples
+        self._proved: set[object] = set()
+
+    def prove(self, subject: str, result: Value, formula: Formula, operands: Mapping[str, Value]) -> None:
+        """Show that `result` fits its layout and equals the formula modulo p, given that the operands fit
+        theirs; raise Undecided otherwise. Bits in the formula must already have been resolved."""
+        lowering = Lowering()
+        leaves = {
+            name: list(map(lowering.leaf, value.words, value.layout.word_max))
+            for name, value in operands.items()
+        }
+        inputs = {name: _joined(leaves[name], value.layout.radix) for name, value in operands.items()}
+        try:
+            words = lowering.lower(result.words)
+        except Undecided as stop:
+            raise Undecided(f"{subject} {stop}", stop.instruction) from stop
+        output, layout, system = _joined(words, result.layout.radix), result.layout, lowering.system
+
+        difference = output.poly - formula.evaluate(
+            {name: each.poly for name, each in inputs.items()}, Poly.of
+        )
+        assumptions = _assumptions([(inputs[name], value.layout.maximum) for name, value in operands.items()])
+        limits = [*zip(words, layout.word_max, strict=True), (output, layout.maximum)]
+        bounds = [Fact(value.poly, None, limit) for value, limit in limits if value.high > limit]
+        key = (difference, *map(tuple, (system.lows, system.highs, system.steps, assumptions, bounds)))
+        if key in self._proved:
+            return
+
+        layouts = [(leaves[name], value.layout) for name, value in operands.items()]
+        samples = _sample(system, layouts, assumptions, self._samples)
+        blame = max((word.origin or 0 for word in result.words if not isinstance(word, int)), default=None)
+        if any(difference.at(sample) % P for sample in samples):
+            raise Undecided(f"{subject} can differ from {formula} modulo p", blame)
+        if not all(bound.holds_at(sample) for bound in bounds for sample in samples):
+            raise Undecided(f"{subject} can exceed its bound", blame)
+
+        judge = Judge(system, assumptions, self.transcript, subject)
+        search = Search(system, judge, assumptions, samples)
+        if not _establish(search, judge, difference, output.poly, bounds):
+            residual = search.reduce(difference, P).poly
+            lost = [system.origins[each] for each in sorted(residual.variables & search.position.keys())]
+            what = f"equal to {formula} modulo p" if len(residual) else "within its bound"
+            raise Undecided(f"{subject} was not proved {what}", lost[0] if lost else blame)
+        self._proved.add(key)
+
+
+def _joined(words: Sequence[Bounded], radix: int) -> Bounded:
+    total = ZERO
+    for at, word in enumerate(words):
+        total = total.plus(word, 1 << radix * at)
+    return total
+
+
+def _assumptions(inputs: Sequence[tuple[Bounded, int]]) -> list[Fact]:
+    """Each operand's bound and, as no operand is negative, the bound on each product of two."""
+    inputs = [(value, min(limit, value.high)) for value, limit in inputs if value.poly.variables]
+    facts = [Fact(value.poly, None, limit) for value, limit in inputs if limit < value.high]
+    for (a, a_limit), (b, b_limit) in combinations_with_replacement(inputs, 2):
+        if a_limit * b_limit < a.high * b.high:
+            facts.append(Fact(a.poly * b.poly, None, a_limit * b_limit))
+    return facts
+
+
+def _sample(
+    system: System, operands: Sequence[tuple[list[Bounded], Layout]], assumptions: Sequence[Fact], count: int
+) -> list[list[int]]:
+    random = Random(0)
+    defined = {variable for step in system.steps for variable in step.defines}
+    free = [variable for variable in range(len(system.highs)) if variable not in defined]
+    samples = []
+    for _ in range(count):
+        leaves = {variable: random.randint(0, system.highs[variable]) for variable in free}
+        for words, layout in operands:
+            for word, value in zip(words, layout.sample(random), strict=True):
+                leaves.update((each, min(value, system.highs[each])) for each in word.poly.variables)
+        point = system.complete(leaves.items())
+        if all(fact.holds_at(point) for fact in assumptions):
+            samples.append(point)
+    return samples
+
+
+def _establish(search: Search, judge: Judge, difference: Poly, output: Poly, bounds: Sequence[Fact]) -> bool:
+    search.settle_carries()
+    rewriting = search.reduce(difference, P)
+    while search.settle_by_windows(rewriting.poly.variables):
+        search.settle_carries()
+        rewriting = search.reduce(difference, P)
+    residual = rewriting.poly
+    if len(residual) > MAX_MONOMIALS:
+        return False
+
+    # difference = P * quotient + content * excess + sum(cofactor * equation), and then excess = 0.
+    content, excess = primitive(residual)
+    cofactors = rewriting.cofactors()
+    goals = [*bounds, Fact(excess)] if len(excess) else list(bounds)
+    _close(search, goals, output, residual)
+    if len(excess):
+        cofactors[Fact(excess)] = cofactors.get(Fact(excess), Poly()) + content
+    products = (term for fact, each in cofactors.items() for term in (fact.poly * -each).terms.items())
+    quotient = Poly((monomial, c // P) for monomial, c in (difference + Poly(products)).terms.items())
+    return all(map(judge.holds, bounds)) and judge.divides(P, difference, quotient, cofactors)
+
+
+def _close(search: Search, goals: Sequence[Fact], output: Poly, residual: Poly) -> None:
+    goals = [goal for goal in goals if not search.by_rewriting(goal)]
+    if not goals:
+        return
+    used = set().union(output.variables, *map(uses, search.steps))
+    dropped = {step.quotient for step in search.steps if isinstance(step, Split)} - used
+    if search.settle_by_windows(dropped):
+        goals = [goal for goal in goals if not search.by_rewriting(goal)]
+    # Every 19 of the residual is a 2^255 that was cut off the top of the output.
+    exact = output - Poly((monomial, c // 19 << 255) for monomial, c in residual.terms.items())
+    landmarks = residual.variables or dropped | search.system.controls
+    if goals and not search.by_cuts(goals, exact, landmarks):
+        search.by_windows(goals, GOAL_WINDOWS, GOAL_EFFORT)

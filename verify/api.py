@@ -1,0 +1,129 @@
+"""Proves one function of one file. Every call starts from the bytes: no earlier verdict is consulted."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from forge25519.verify.algebra.claims import Prover
+from forge25519.verify.algebra.judge import Transcript
+from forge25519.verify.contracts import Contract, Representation, find_contract
+from forge25519.verify.correctness import prove_correct
+from forge25519.verify.counterexamples import find_counterexample
+from forge25519.verify.errors import InputError
+from forge25519.verify.hints import NO_HINTS, Hints, hints_path, load_hints
+from forge25519.verify.machine import Machine, Program
+from forge25519.verify.objects import Function, load_function
+from forge25519.verify.report import Progress, ProofStopped, Refuted, Report, Undecided, Verdict
+from forge25519.verify.segments import SymbolicRun
+from forge25519.verify.toolchain import Toolchain
+from forge25519.verify.x86 import decode as x86
+
+DECODERS = {"EM_X86_64": x86.decode}
+DEFAULT_TOOLCHAIN = Toolchain()
+DEFAULT_REPRESENTATION = Representation()
+
+
+def verify_file(
+    path: Path,
+    *,
+    function: str | None = None,
+    spec: str | None = None,
+    include_dirs: Sequence[Path] = (),
+    features: frozenset[str] | None = None,
+    toolchain: Toolchain = DEFAULT_TOOLCHAIN,
+    progress: Progress | None = None,
+    representation: Representation = DEFAULT_REPRESENTATION,
+    smt2: Path | None = None,
+) -> Report:
+    """Prove a function in a .S, .c or ELF object file, with the hints that lie beside it if there are any.
+
+    `function` defaults to the file's stem, and `spec` (a known name or a formula) to the function's name.
+    Code that needs a CPU feature outside `features` is refuted. `smt2` is a folder for Z3's queries.
+    Raises InputError if the file, the hints or the specification cannot be read.
+    """
+    name = function or path.stem
+    program = decode(load_function(path, name, toolchain, include_dirs))
+    contract = find_contract(spec or name, representation)
+    hints = load_hints(hints_path(path)) if hints_path(path).exists() else NO_HINTS
+    return verify_program(program, contract, hints, features, Prover(Transcript(smt2)), progress)
+
+
+def decode(function: Function) -> Program:
+    if function.machine not in DECODERS:
+        raise InputError(
+            f"{function.name} is {function.machine} code; the verifier reads {', '.join(DECODERS)}"
+        )
+    return DECODERS[function.machine](function)
+
+
+def verify_program(
+    program: Program,
+    contract: Contract,
+    hints: Hints = NO_HINTS,
+    features: frozenset[str] | None = None,
+    prover: Prover | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Prove a function that has already been decoded."""
+    prover, progress = prover or Prover(), progress or (lambda what, done: None)
+    function = program.function
+    report = Report(
+        function.name, contract.name, Verdict.UNDECIDED, "", (), (), function.sha256, function.size, ()
+    )
+    run = SymbolicRun(program, contract, hints, progress)
+    try:
+        run.run()
+        report = replace(report, features=_features(run.machine, features))
+    except ProofStopped as stop:
+        verdict = Verdict.REFUTED if isinstance(stop, Refuted) else Verdict.UNDECIDED
+        blamed = program.describe(stop.instruction) if stop.instruction is not None else function.name
+        separator = ": " if str(stop).startswith("the ") else " "
+        return replace(report, verdict=verdict, reason=f"{blamed}{separator}{stop}")
+    report = _with_safety(report, run.machine, contract)
+
+    try:
+        assumed = prove_correct(run, contract, hints, prover, progress)
+    except Undecided as stop:
+        near = "" if stop.instruction is None else f" (see {program.describe(stop.instruction)})"
+        report = replace(report, reason=f"{stop}{near}")
+    else:
+        given = " This rests on what is listed as unproved." if assumed else ""
+        report = replace(report, proved=(contract.statement() + given, *report.proved), unproved=assumed)
+        if not assumed:
+            count = prover.transcript.count
+            return replace(report, verdict=Verdict.PROVED, reason="every claim holds", solver_queries=count)
+        report = replace(report, reason="part of the proof is assumed")
+
+    progress("Looking for a counterexample", 0.95)
+    if found := find_counterexample(program, contract, run.machine.steps):
+        safety = report.proved[1:] if report.unproved else report.proved
+        reason = f"the output is wrong for the inputs shown; {report.reason}"
+        return replace(report, verdict=Verdict.REFUTED, reason=reason, proved=safety, counterexample=found)
+    return report
+
+
+def _features(machine: Machine, allowed: frozenset[str] | None) -> tuple[str, ...]:
+    used: set[str] = set()
+    for position in sorted(machine.executed):
+        used |= machine.program.instructions[position].features
+        if allowed is not None and used - allowed:
+            raise Refuted(f"needs {', '.join(sorted(used - allowed))}, which the target CPU lacks", position)
+    return tuple(sorted(used))
+
+
+def _with_safety(report: Report, machine: Machine, contract: Contract) -> Report:
+    """What a completed symbolic run has shown."""
+    wipes = not (machine.memory.stack_holds_secret() or machine.vectors_hold_secret())
+    statements = {
+        "No branch, address or memory mask depends on an input, and every instruction is on the "
+        "constant-time list.": True,
+        "Every access is in bounds and aligned as it needs, reads only initialised memory, and writes only "
+        "the output or the function's own stack frame.": True,
+        "No input is read after the output is first written, so they may overlap in any way.": contract.overlap,
+        f"It returns with the stack pointer and the callee-saved registers as {machine.ABI} requires.": True,
+        f"It needs no CPU feature beyond {', '.join(report.features) or 'the baseline'}.": True,
+        "At every instruction, the unwind table finds the caller's frame.": machine.unwinds,
+        "It leaves nothing derived from an input in its stack frame or in vector or mask registers.": wipes,
+    }
+    proved = tuple(statement for statement, holds in statements.items() if holds)
+    return replace(report, proved=proved, wipes_secrets=wipes, unwinds=machine.unwinds)

@@ -1,0 +1,141 @@
+"""What a function must compute: the known names, and contracts made from a user's formula."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from forge25519.verify import rfc7748
+from forge25519.verify.errors import InputError
+from forge25519.verify.field import WORD_MAX, Layout, P, join, saturated
+from forge25519.verify.formulas import Formula, parse_formulas
+
+MAX_ARGUMENTS = 64
+ANY = saturated()
+REDUCED = saturated(P - 1)
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    layout: Layout = ANY
+    by_value: bool = False
+
+
+@dataclass(frozen=True)
+class Contract:
+    """f(out, *inputs) writes one value for each formula, one after another. X25519 has no formula."""
+
+    name: str
+    inputs: tuple[Argument, ...]
+    formulas: tuple[Formula, ...]
+    result: Layout = REDUCED
+    overlap: bool = True
+
+    @property
+    def is_x25519(self) -> bool:
+        return not self.formulas
+
+    @property
+    def output_words(self) -> int:
+        return max(1, len(self.formulas)) * len(self.result.word_max)
+
+    def expected(self, inputs: Sequence[Sequence[int]]) -> list[int]:
+        """The reduced results for these input words."""
+        values = {
+            argument.name: join(words, argument.layout.radix)
+            for argument, words in zip(self.inputs, inputs, strict=True)
+        }
+        if self.is_x25519:
+            return [rfc7748.x25519(*values.values())]
+        return [formula.evaluate(values, int, rfc7748.invert) % P for formula in self.formulas]
+
+    def statement(self) -> str:
+        if self.is_x25519:
+            return "For every scalar and u-coordinate, the output is X25519 as RFC 7748 defines it."
+        inputs = " and ".join(f"{each.name} {_describe(each.layout)}" for each in self.inputs)
+        outputs = ", ".join(map(str, self.formulas))
+        return f"For all {inputs or 'calls'}, the output is {outputs} modulo p and {_describe(self.result)}."
+
+
+def _describe(layout: Layout) -> str:
+    if layout.radix != 64 and layout.maximum > P:
+        return f"in radix 2^{layout.radix} with limbs below 2^{layout.word_max[0].bit_length()}"
+    limit = {P - 1: "below p", P: "up to p"}.get(layout.maximum, f"below 2^{layout.maximum.bit_length()}")
+    return limit if layout.radix == 64 else f"{limit} in radix 2^{layout.radix}"
+
+
+def _known(name: str, formula: str, *inputs: Argument, result: Layout = REDUCED) -> tuple[str, Contract]:
+    return name, Contract(name, inputs, parse_formulas(formula) if formula else (), result)
+
+
+KNOWN = dict(
+    [
+        _known("bignum_add_p25519", "x + y", Argument("x", REDUCED), Argument("y", REDUCED)),
+        _known("bignum_sub_p25519", "x - y", Argument("x", REDUCED), Argument("y", REDUCED)),
+        _known("bignum_double_p25519", "2 * x", Argument("x", REDUCED)),
+        _known("bignum_neg_p25519", "-x", Argument("x", saturated(P))),
+        _known(
+            "bignum_cmul_p25519",
+            "c * x",
+            Argument("c", Layout.of(64, [WORD_MAX]), by_value=True),
+            Argument("x", REDUCED),
+        ),
+        _known("bignum_mul_p25519", "x * y", Argument("x"), Argument("y")),
+        _known("bignum_sqr_p25519", "x ** 2", Argument("x")),
+        _known("bignum_inv_p25519", "inv(x)", Argument("x")),
+        _known("bignum_mod_p25519_4", "x", Argument("x")),
+        _known("fiat_curve25519_adx_mul", "x * y", Argument("x"), Argument("y"), result=ANY),
+        _known("fiat_curve25519_adx_square", "x ** 2", Argument("x"), result=ANY),
+        _known("curve25519_x25519", "", Argument("scalar"), Argument("point")),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Representation:
+    """How a formula's values lie in memory, one limb to a 64-bit word.
+
+    Input limbs are below 2^limb_bits, by default one bit more than the radix. Results are fully reduced,
+    or with `weak` anything that would do as an input. With `overlap` the output may overlap the inputs.
+    """
+
+    radix: int = 64
+    limb_bits: int | None = None
+    weak: bool = False
+    overlap: bool = True
+
+
+def find_contract(spec: str, representation: Representation) -> Contract:
+    """`spec` is a known name, or formulas such as 'a*b + c, a - b', or 'a, b, c -> a*c' to fix the arguments."""
+    name = spec.strip().lower().removesuffix("_alt")
+    if name in KNOWN:
+        if replace(representation, overlap=True) != Representation():
+            raise InputError(f"{name} has its own representation; give a formula to choose another")
+        return replace(KNOWN[name], overlap=representation.overlap)
+    if name.isidentifier() and len(name) > 1:
+        raise InputError(
+            f"no specification is called {spec}; give --spec a formula such as 'a*b + c', "
+            f"or one of: {', '.join(KNOWN)}"
+        )
+
+    declared, arrow, body = spec.rpartition("->")
+    formulas = tuple(each.given(_no_bit) for each in parse_formulas(body))
+    used = sorted({name for formula in formulas for name in formula.names})
+    names = declared.replace(",", " ").split() if arrow else used
+    if len(set(names)) != len(names) or not set(used) <= set(names):
+        raise InputError(f"list each of {', '.join(used)} exactly once before the -> of the formula")
+    if max(len(names), len(formulas)) > MAX_ARGUMENTS:
+        raise InputError(f"a specification has more than the limit of {MAX_ARGUMENTS} inputs or outputs")
+
+    radix = representation.radix
+    limb_bits = min(radix + 1, 64) if representation.limb_bits is None else representation.limb_bits
+    if not 16 <= radix <= limb_bits <= 64:
+        raise InputError(f"need 16 <= radix <= limb bits <= 64, not radix {radix} and {limb_bits} limb bits")
+    limbs = -(-255 // radix)
+    loose = Layout.of(radix, [(1 << limb_bits) - 1] * limbs)
+    result = loose if representation.weak else Layout.of(radix, [(1 << radix) - 1] * limbs, P - 1)
+    inputs = tuple(Argument(name, loose) for name in names)
+    return Contract(spec.strip(), inputs, formulas, result, representation.overlap)
+
+
+def _no_bit(name: str) -> int:
+    raise InputError(f"a specification cannot choose by the bit {name}; write the formula without ite")

@@ -1,0 +1,69 @@
+"""Looks for inputs on which a function is wrong. Each candidate is run through the decoded bytes."""
+
+from collections.abc import Sequence
+from random import Random
+
+from forge25519.verify.calls import Call
+from forge25519.verify.contracts import Contract
+from forge25519.verify.field import P, join, saturated
+from forge25519.verify.machine import Program
+from forge25519.verify.report import Counterexample
+from forge25519.verify.terms import ConcretePool
+
+MAX_TRIALS = 1_000
+STEP_BUDGET = 1_000_000
+
+
+def find_counterexample(program: Program, contract: Contract, steps: int) -> Counterexample | None:
+    """`steps` is how many instructions one call executes."""
+    random = Random(0)
+    for trial in range(max(2, min(MAX_TRIALS, STEP_BUDGET // max(steps, 1)))):
+        inputs = [argument.layout.sample(random) for argument in contract.inputs]
+        if contract.is_x25519 and trial % 2 == 0:
+            inputs = [[random.getrandbits(64) | 1 << 63 | 7 for _ in words] for words in inputs]
+        elif contract.formulas and inputs and trial % 2:
+            _aim(contract, inputs, random)
+        if found := replay(program, contract, inputs):
+            return found
+    return None
+
+
+def replay(program: Program, contract: Contract, inputs: Sequence[Sequence[int]]) -> Counterexample | None:
+    """Run the function on numbers and compare it with the contract."""
+    call = Call(program, contract, ConcretePool(), inputs)
+    call.machine.run()
+    results = [[word for word in words if isinstance(word, int)] for words in call.results()]
+    layout, expected = contract.result, contract.expected(inputs)
+    if any(len(words) < len(layout.word_max) for words in results):
+        return None  # The result depends on an address, and addresses have no values here.
+    pairs = zip(results, expected, strict=True)
+    if all(layout.admits(words) and join(words, layout.radix) % P == value for words, value in pairs):
+        return None
+    return Counterexample(
+        {argument.name: _hex([words]) for argument, words in zip(contract.inputs, inputs, strict=True)},
+        _hex(results),
+        _hex([layout.split(value) for value in expected]),
+    )
+
+
+def _hex(values: Sequence[Sequence[int]]) -> tuple[str, ...]:
+    return tuple(f"{word:#018x}" for words in values for word in words)
+
+
+def _aim(contract: Contract, inputs: list[list[int]], random: Random) -> None:
+    """Change one input so that a result lands next to a carry, supposing it is linear or a square in it."""
+    free, output = random.randrange(len(inputs)), random.randrange(len(contract.formulas))
+    layout = contract.inputs[free].layout
+
+    def result(value: int) -> int:
+        return contract.expected([*inputs[:free], layout.split(value), *inputs[free + 1 :]])[output]
+
+    offset, slope = result(0), result(1) - result(0)
+    solution = (join(saturated().sample(random), 64) - offset) * pow(slope, P - 2, P) % P
+    if result(P - 1) == result(1):
+        # As p = 5 (mod 8), a square has this as a root, or this times a root of -1.
+        root = pow(solution, (P + 3) // 8, P)
+        solution = root if root * root % P == solution else root * pow(2, (P - 1) // 4, P) % P
+    words = layout.split(solution + P * random.randrange(layout.maximum // P + 1))
+    if layout.admits(words):
+        inputs[free] = words

@@ -1,0 +1,72 @@
+"""The field, and how its elements lie in words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+
+from forge25519.verify.terms import Word
+
+P = 2**255 - 19
+WORD_MAX = 2**64 - 1
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The integer sum(word[i] * 2^(radix * i)), at most `maximum`, with each word[i] <= word_max[i]."""
+
+    radix: int
+    word_max: tuple[int, ...]
+    maximum: int
+
+    @staticmethod
+    def of(radix: int, word_max: Sequence[int], maximum: int | None = None) -> "Layout":
+        """Tighten each kind of bound by the other."""
+        most = join(word_max, radix) if maximum is None else min(join(word_max, radix), maximum)
+        return Layout(radix, tuple(min(high, most >> radix * at) for at, high in enumerate(word_max)), most)
+
+    def admits(self, words: Sequence[int]) -> bool:
+        within = all(word <= high for word, high in zip(words, self.word_max, strict=True))
+        return within and join(words, self.radix) <= self.maximum
+
+    def split(self, value: int) -> list[int]:
+        lower = [value >> self.radix * at & (1 << self.radix) - 1 for at in range(len(self.word_max) - 1)]
+        return [*lower, value >> self.radix * len(lower)]
+
+    def sample(self, random: Random) -> list[int]:
+        """Admissible words that are likely to sit next to a carry."""
+        kind = random.randrange(8)
+        if kind < 2:
+            edge = random.choice((0, P, 2 * P, self.maximum, self.maximum))
+            words = self.split(max(0, min(edge + random.randint(-20, 20) * kind, self.maximum)))
+        else:
+            uniform = 1 if kind < 4 else random.choice((0, 0.25))
+            words = [
+                random.randint(0, high) if random.random() < uniform else _corner(random, high)
+                for high in self.word_max
+            ]
+        room = self.maximum
+        for at in reversed(range(len(words))):
+            words[at] = min(words[at], self.word_max[at], room >> self.radix * at)
+            room -= words[at] << self.radix * at
+        return words
+
+
+@dataclass(frozen=True)
+class Value:
+    """Words that are known, or claimed, to fit a layout."""
+
+    words: tuple[Word, ...]
+    layout: Layout
+
+
+def join(words: Sequence[int], radix: int) -> int:
+    return sum(word << radix * at for at, word in enumerate(words))
+
+
+def saturated(maximum: int = 2**256 - 1) -> Layout:
+    return Layout.of(64, [WORD_MAX] * 4, maximum)
+
+
+def _corner(random: Random, high: int) -> int:
+    near = random.choice((0, 0, 0, 1, random.randrange(40)))
+    return max(0, random.choice((near, high - near, high - near, high // 2 + 1 - near)))

@@ -1,0 +1,137 @@
+"""The hints file. Hints split a proof into small claims; each is checked, so a wrong one only fails."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from forge25519.verify.errors import InputError
+from forge25519.verify.field import WORD_MAX, Layout
+from forge25519.verify.formulas import parse_formula
+from forge25519.verify.objects import read_limited
+
+MAX_WORDS = 32
+REGISTER = r"[a-z]+\d*(?:\[\d\])?"
+WRITTEN = re.compile(rf"(?P<instruction>\d{{1,7}}):(?P<register>{REGISTER})")
+NAMED = re.compile(r"(?P<name>[A-Za-z_]\w*)(?:\[(?P<index>\d{1,2})\])?")
+LOCATION = re.compile(rf"(?P<register>{REGISTER})(?P<offset>[+-]\d{{1,7}})?")
+
+
+def _checked_formula(text: str) -> str:
+    try:
+        parse_formula(text)
+    except InputError as error:
+        raise ValueError(str(error)) from error
+    return text
+
+
+Number = Annotated[
+    int, BeforeValidator(lambda value: int(value, 0) if isinstance(value, str) else value), Field(ge=0)
+]
+Constant = Annotated[int, Field(ge=0, le=WORD_MAX, strict=True)]
+Name = Annotated[str, Field(pattern=r"^[A-Za-z_]\w*$")]
+FormulaText = Annotated[str, AfterValidator(_checked_formula)]
+Reference = Annotated[str, Field(pattern=rf"^(?:{WRITTEN.pattern}|{NAMED.pattern})$")]
+Location = Annotated[str, Field(pattern=rf"^{LOCATION.pattern}$")]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class _Words(_Strict):
+    name: Name
+    radix: Annotated[int, Field(ge=1, le=64)] = 64
+    words: tuple[Constant | str, ...]
+    max: Number | None = None
+    word_max: tuple[Number, ...] | None = None
+
+    @model_validator(mode="after")
+    def _check_counts(self) -> Self:
+        if not 0 < len(self.words) <= MAX_WORDS:
+            raise ValueError(f"a value has between 1 and {MAX_WORDS} words")
+        if self.word_max is not None and len(self.word_max) != len(self.words):
+            raise ValueError("word_max needs one bound for each word")
+        return self
+
+    @property
+    def layout(self) -> Layout:
+        limits = self.word_max or [WORD_MAX] * len(self.words)
+        limits = [min(limit, WORD_MAX) for limit in limits]
+        return Layout.of(self.radix, limits, self.max)
+
+
+class ValueHint(_Words):
+    """Words that hold `formula` modulo p; with no formula, one of the function's inputs."""
+
+    formula: FormulaText | None = None
+    words: tuple[Constant | Reference, ...]
+
+
+class BitHint(_Strict):
+    """True when the word is not zero."""
+
+    name: Name
+    word: Reference
+
+
+class StateHint(_Words):
+    """Locations that hold `means`, a formula in the variables of RFC 7748."""
+
+    means: FormulaText
+    words: tuple[Constant | Location, ...]
+
+
+class StateBitHint(_Strict):
+    name: Name
+    word: Location
+
+
+class Cut(_Strict):
+    """The point before instruction `at`: the top of ladder round `round`, then of each next one down."""
+
+    at: Annotated[int, Field(ge=0)]
+    round: Annotated[int, Field(ge=-1, le=254)]
+    state: tuple[StateHint, ...]
+    bits: tuple[StateBitHint, ...] = ()
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        names = [each.name for each in self.state] + [each.name for each in self.bits]
+        if len(set(names)) < len(names):
+            raise ValueError("each state value and bit of a cut needs a name of its own")
+        return self
+
+
+class Hints(_Strict):
+    version: Literal[1]
+    values: tuple[ValueHint, ...] = ()
+    bits: tuple[BitHint, ...] = ()
+    cuts: tuple[Cut, ...] = ()
+
+
+NO_HINTS = Hints(version=1)
+
+
+def hints_path(source: Path) -> Path:
+    return source.with_name(f"{source.stem}.hints.json")
+
+
+def load_hints(path: Path) -> Hints:
+    try:
+        return Hints.model_validate_json(read_limited(path).removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "the top level"
+        raise InputError(
+            f"{path}: at {place}: {first['msg']}; correct it or generate the file again"
+        ) from error

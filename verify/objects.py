@@ -1,0 +1,173 @@
+"""Reads one function, its constants, its source lines and its unwind table from an ELF object."""
+
+import hashlib
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from elftools.dwarf.callframe import FDE
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
+
+from forge25519.verify.errors import InputError
+from forge25519.verify.toolchain import Toolchain
+
+MAX_FILE_BYTES = 16 << 20
+MAX_CODE_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Constants:
+    """A read-only section that the linker will not change."""
+
+    name: str
+    data: bytes
+    alignment: int
+
+
+@dataclass(frozen=True)
+class Relocation:
+    """`target` is None unless the symbol lies in read-only data; `addend` counts from that section's start."""
+
+    offset: int
+    kind: int
+    target: Constants | None
+    addend: int
+
+
+@dataclass(frozen=True)
+class Function:
+    """All offsets count from the entry point."""
+
+    name: str
+    machine: str
+    code: bytes
+    relocations: tuple[Relocation, ...] = ()
+    lines: tuple[tuple[int, str], ...] = ()
+    frame_rules: tuple[tuple[int, tuple[int, int] | None], ...] = ()  # CFA = DWARF register + offset
+
+    @property
+    def constants(self) -> list[Constants]:
+        return list(dict.fromkeys(each.target for each in self.relocations if each.target))
+
+    @property
+    def size(self) -> int:
+        return len(self.code) + sum(len(section.data) for section in self.constants)
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.code + b"".join(section.data for section in self.constants)).hexdigest()
+
+    def place(self, offset: int) -> str:
+        row = bisect_right(self.lines, offset, key=lambda line: line[0])
+        return self.lines[row - 1][1] if row else f"{self.name}+{offset:#x}"
+
+    def frame_rule(self, offset: int) -> tuple[int, int] | None:
+        row = bisect_right(self.frame_rules, offset, key=lambda rule: rule[0])
+        return self.frame_rules[row - 1][1] if row else None
+
+
+def read_limited(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    return data
+
+
+def load_function(path: Path, name: str, toolchain: Toolchain, include_dirs: Sequence[Path] = ()) -> Function:
+    """Read the function from an object, assembling or compiling `path` first if it is source."""
+    data = read_limited(path)
+    language = {".s": "assembler-with-cpp", ".c": "c"}.get(path.suffix.lower())
+    if language:
+        with TemporaryDirectory() as folder:
+            output = Path(folder, "function.o")
+            includes = [f"-I{directory}" for directory in include_dirs]
+            toolchain.compile(path, output, ["-g", "-O2", "-fPIC", *includes, "-x", language])
+            data = read_limited(output)
+    try:
+        return _parse(ELFFile(BytesIO(data)), path, name)
+    except InputError:
+        raise
+    except Exception as error:  # On damaged input the reader raises errors of every kind.
+        raise InputError(f"{path} is not a sound ELF object ({error}); give a .S, .c or .o file") from error
+
+
+def _parse(elf: Any, path: Path, name: str) -> Function:
+    if elf["e_type"] != "ET_REL" or elf.elfclass != 64:
+        raise InputError(f"{path} is not a 64-bit relocatable object; give the file from before linking")
+    symbols = [symbol for table in elf.iter_sections("SHT_SYMTAB") for symbol in table.iter_symbols()]
+    in_code = {
+        symbol.name: symbol
+        for symbol in symbols
+        if symbol.name and _flags(elf, symbol["st_shndx"]) & SH_FLAGS.SHF_EXECINSTR
+    }
+    if name not in in_code:
+        names = ", ".join(sorted(in_code)[:8]) or "none"
+        raise InputError(f"{path} defines no function {name}; choose one with --function (it has: {names})")
+    entry = in_code[name]
+    section, start = entry["st_shndx"], entry["st_value"]
+    code = elf.get_section(section).data()[start:][: entry["st_size"] or None]
+    if len(code) > MAX_CODE_BYTES:
+        raise InputError(f"{path}: {name} is larger than the limit of {MAX_CODE_BYTES >> 20} MiB of code")
+
+    if any(elf.iter_sections("SHT_REL")):
+        raise InputError(f"{path} has relocations without addends; assemble it with a standard toolchain")
+    tables = list(elf.iter_sections("SHT_RELA"))
+    relocated = {table["sh_info"] for table in tables}
+    relocations = []
+    for table in (table for table in tables if table["sh_info"] == section):
+        for each in table.iter_relocations():
+            # A field of up to 8 bytes that starts before the entry point may still reach past it.
+            if -8 < each["r_offset"] - start < len(code):
+                symbol = symbols[each["r_info_sym"]]
+                fixed = symbol["st_shndx"] not in relocated and symbol["st_info"]["bind"] != "STB_WEAK"
+                target = _constants(elf, symbol["st_shndx"]) if fixed else None
+                addend = symbol["st_value"] + each["r_addend"]
+                relocations.append(Relocation(each["r_offset"] - start, each["r_info_type"], target, addend))
+
+    # In an unlinked file, debugging addresses are ambiguous unless a single section holds code.
+    if len({symbol["st_shndx"] for symbol in in_code.values()}) > 1 or not elf.has_dwarf_info():
+        return Function(name, elf["e_machine"], code, tuple(relocations))
+    dwarf = elf.get_dwarf_info(follow_links=False)
+    lines, rules = _lines(dwarf, start), _frame_rules(dwarf, start)
+    return Function(name, elf["e_machine"], code, tuple(relocations), lines, rules)
+
+
+def _flags(elf: Any, index: int | str) -> int:
+    return elf.get_section(index)["sh_flags"] if isinstance(index, int) else 0
+
+
+def _constants(elf: Any, index: int | str) -> Constants | None:
+    access = _flags(elf, index) & (SH_FLAGS.SHF_ALLOC | SH_FLAGS.SHF_WRITE | SH_FLAGS.SHF_EXECINSTR)
+    if access != SH_FLAGS.SHF_ALLOC or elf.get_section(index)["sh_type"] != "SHT_PROGBITS":
+        return None
+    section = elf.get_section(index)
+    return Constants(section.name, section.data(), max(1, section["sh_addralign"]))
+
+
+def _lines(dwarf: Any, start: int) -> tuple[tuple[int, str], ...]:
+    lines = {}
+    for program in filter(None, map(dwarf.line_program_for_CU, dwarf.iter_CUs())):
+        files = [Path(entry.name.decode(errors="replace")).name for entry in program["file_entry"]]
+        first_file = 0 if program["version"] >= 5 else 1
+        for row in (entry.state for entry in program.get_entries() if entry.state):
+            lines[row.address - start] = f"{files[row.file - first_file]}:{row.line}"
+    return tuple(sorted(lines.items()))
+
+
+def _frame_rules(dwarf: Any, start: int) -> tuple[tuple[int, tuple[int, int] | None], ...]:
+    rules: dict[int, tuple[int, int] | None] = {}
+    for entry in dwarf.EH_CFI_entries() if dwarf.has_EH_CFI() else ():
+        if isinstance(entry, FDE):
+            rules.setdefault(entry["initial_location"] + entry["address_range"] - start, None)
+            for row in entry.get_decoded().table:
+                rules[row["pc"] - start] = None if row["cfa"].expr else (row["cfa"].reg, row["cfa"].offset)
+    return tuple(sorted(rules.items()))

@@ -1,0 +1,1 @@
+"""x86-64: decoding, instruction semantics and the System V calling convention."""

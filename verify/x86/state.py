@@ -1,0 +1,86 @@
+"""The x86-64 registers and the System V calling convention."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from forge25519.verify.machine import Machine, Program
+from forge25519.verify.memory import Pointer
+from forge25519.verify.report import Refuted, Undecided
+from forge25519.verify.terms import Pool, Word, taint_of
+
+# Most flags are never read, so instructions leave a recipe. None is undefined or not modelled.
+Flag: TypeAlias = Word | Callable[[], Word] | None
+
+GENERAL = ("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", *(f"r{n}" for n in range(8, 16)))
+MASKS = tuple(f"k{n}" for n in range(8))
+ARGUMENTS = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
+CALLEE_SAVED = ("rbx", "rbp", "r12", "r13", "r14", "r15")
+LANES = {f"zmm{number}[{lane}]": (number, lane) for number in range(32) for lane in range(8)}
+
+
+class X86(Machine):
+    ABI = "System V"
+    STACK_POINTER = "rsp"
+    STACK_ALIGNMENT = 16
+    RETURN_ADDRESS_BYTES = 8
+    RED_ZONE = 128
+    DWARF_REGISTERS = GENERAL
+
+    def __init__(self, program: Program, pool: Pool, *, overlap: bool = True) -> None:
+        super().__init__(program, pool, overlap=overlap)
+        self.registers = {name: pool.leftover(name) for name in GENERAL + MASKS}
+        self.registers["rsp"] = self.memory.top
+        self.vectors: list[list[Word]] = [[0] * 8 for _ in range(32)]
+        for name in LANES:
+            self.poke_register(name, pool.leftover(name))
+        self.flags: dict[str, Flag] = {name: pool.leftover(name, 1) for name in ("cf", "of", "sf", "zf")}
+
+    def flag(self, name: str) -> Word:
+        flag = self.flags[name]
+        if flag is None:
+            raise Undecided(f"reads {name.upper()}, which is undefined or not modelled here")
+        return flag() if callable(flag) else flag
+
+    def set_register(self, name: str, word: Word) -> None:
+        if name == "rsp":
+            self.memory.move_top(word)
+        self.registers[name] = word
+
+    def leave_function(self) -> None:
+        top = self.memory.top
+        if top.region is not self.memory.stack or top.offset:
+            raise Refuted("returns with the stack pointer moved")
+        for name in CALLEE_SAVED:
+            if self.registers[name] != self.pool.leftover(name):
+                raise Refuted(f"returns without restoring {name}")
+        self.next = None
+
+    def pass_arguments(self, arguments: Sequence[Word]) -> None:
+        self.registers.update(zip(ARGUMENTS, arguments, strict=False))
+        self.memory.stack_arguments(self.RETURN_ADDRESS_BYTES, arguments[len(ARGUMENTS) :])
+
+    def rewrite_registers(self, rewrite: Callable[[str, Word, int], Word]) -> None:
+        for name, word in self.registers.items():
+            if not isinstance(word, Pointer):
+                self.registers[name] = rewrite(name, word, 64)
+        for name, (number, lane) in LANES.items():
+            self.vectors[number][lane] = rewrite(name, self.vectors[number][lane], 64)
+        for name, flag in self.flags.items():
+            self.flags[name] = None if flag is None else rewrite(name, self.flag(name), 1)
+
+    def peek_register(self, name: str) -> Word | None:
+        if name in LANES:
+            number, lane = LANES[name]
+            return self.vectors[number][lane]
+        return self.registers.get(name)
+
+    def poke_register(self, name: str, word: Word) -> None:
+        if name in LANES:
+            number, lane = LANES[name]
+            self.vectors[number][lane] = word
+        else:
+            self.set_register(name, word)
+
+    def vectors_hold_secret(self) -> bool:
+        words = [self.registers[name] for name in MASKS] + [word for lanes in self.vectors for word in lanes]
+        return any(map(taint_of, words))
