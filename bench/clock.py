@@ -4,6 +4,7 @@ import ctypes
 import os
 import platform
 import struct
+import time
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -139,9 +140,8 @@ class Race:
         self._lanes = array("Q")
         for entrant in self._everyone:
             first, words = entrant.workload.words.buffer_info()
-            self._lanes.extend(
-                (entrant.address, first, first + 8 * words, first, entrant.warmup, entrant.calls)
-            )
+            self._lanes.extend((entrant.address, first, first + 8 * words, first))
+            self._lanes.extend((entrant.warmup, entrant.calls))
         self._race = harness("race").function("race")
 
     def run(self, rounds: int) -> list[Timing]:
@@ -167,6 +167,19 @@ class Race:
             Timing([(tick - overhead) * scale for tick in burst], crowding)
             for burst, scale in zip(bursts, scales, strict=True)
         ]
+
+
+def core_hertz() -> float:
+    """Core cycles per second at this moment, from a chain of additions that lasts about 0.1 ms."""
+    chain, cycles = harness("race").function("dependent_additions"), 40 * _CHAIN_CYCLES
+
+    def seconds(links: int) -> float:
+        start = time.perf_counter()
+        chain(links)
+        return time.perf_counter() - start
+
+    overhead = min(seconds(0) for _ in range(3))
+    return cycles / (seconds(cycles) - overhead)
 
 
 @cache

@@ -2,18 +2,28 @@
 
 import json
 import shutil
+import tempfile
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from forge25519.bench.cache import cached_file
 from forge25519.bench.cpu import host_cpu
-from forge25519.bench.native import Library, load
-from forge25519.verify.toolchain import run
+from forge25519.bench.native import HOST_TOOLCHAIN, Library, load
+from forge25519.verify.toolchain import FREESTANDING_C, ZIG, run
 
 CRATE = Path(__file__).with_name("rust")
 _LOCKED_CRATE: Sequence[str | Path] = ("--quiet", "--locked", "--manifest-path", CRATE / "Cargo.toml")
-_NATIVE_CODE = ("--config", 'build.rustflags=["-Ctarget-cpu=native"]')
+# Everything that X25519() reaches. The crate's own build gives the same code and takes a minute longer.
+_AWS_LC_X25519_FILES = (
+    "crypto.c",
+    "mem.c",
+    "fipsmodule/cpucap/cpucap.c",
+    "fipsmodule/cpucap/cpu_intel.c",
+    "fipsmodule/curve25519/curve25519.c",
+    "fipsmodule/curve25519/curve25519_s2n_bignum_asm.c",
+)
+_GLIBC_HEADERS = ("x86-linux-gnu", "generic-glibc", "x86-linux-any", "any-linux-any")
 
 
 def have_cargo() -> bool:
@@ -65,12 +75,33 @@ def cryptopt(operation: str) -> Library:
     return load([source], flags, [f"--defsym={operation}={hidden_symbol}"])
 
 
-def rust_peers() -> Library:
-    """Load `aws_lc_x25519` and `ic_ec_x25519`, built by their own build systems once for each CPU."""
+def aws_lc() -> Library:
+    """Load AWS-LC's `X25519`, with its own CPU detection, choice of routine and all-zero test."""
+    plain, flags = s2n_bignum_source("curve25519_x25519")
+    alt, _ = s2n_bignum_source("curve25519_x25519_alt")
+    crypto = crate_source("aws-lc-sys") / "aws-lc/crypto"
+    c_flags = [
+        *("-O3", "-fhosted", "-ffunction-sections", "-fdata-sections", "-include", "stdbool.h"),
+        *("-DBORINGSSL_IMPLEMENTATION", "-D__GLIBC_MINOR__=17"),
+        *(f"-isystem{ZIG.parent / 'lib/libc/include' / folder}" for folder in _GLIBC_HEADERS),
+    ]
+    with tempfile.TemporaryDirectory(prefix="forge25519-") as scratch:
+        exports = Path(scratch, "exports.map")
+        exports.write_text("{ global: X25519; local: *; };")
+        objects = [Path(scratch, Path(name).name).with_suffix(".o") for name in _AWS_LC_X25519_FILES]
+        for name, output in zip(_AWS_LC_X25519_FILES, objects, strict=True):
+            HOST_TOOLCHAIN.compile(crypto / name, output, [*FREESTANDING_C, *c_flags, *flags])
+        return load([plain, alt, *objects], flags, ["--gc-sections", f"--version-script={exports}"])
+
+
+def ic_ec() -> Library:
+    """Load `ic_ec_x25519`, built by cargo once for each CPU."""
 
     def build(product: Path) -> None:
         target = product.with_name("target")
-        run(["cargo", "build", "--release", *_LOCKED_CRATE, *_NATIVE_CODE, "--target-dir", target])
+        # This variable outranks every other source of flags that the user may have.
+        native = "CARGO_ENCODED_RUSTFLAGS=-Ctarget-cpu=native"
+        run(["env", native, "cargo", "build", "--release", *_LOCKED_CRATE, "--target-dir", target])
         (target / "release/libpeers.so").replace(product)
 
     cpu = host_cpu()

@@ -49,12 +49,17 @@ __attribute__((aligned(64))) void no_operations(uint64_t count) {
     for (; count; count -= 256) __asm__ volatile(".rept 256; nop; .endr");
 }
 
-__attribute__((noinline, aligned(64))) static void call(struct lane *lane, uint64_t calls) {
+__attribute__((noinline)) static void call(struct lane *lane, uint64_t calls) {
     const struct lane fixed = *lane;
     const arguments *row = fixed.next;
-    for (; calls; calls--) {
-        fixed.routine((*row)[0], (*row)[1], (*row)[2], (*row)[3]);
-        if (++row == fixed.end) row = fixed.first;
+    while (calls) {
+        const uint64_t ahead = (uint64_t)(fixed.end - row), stretch = calls < ahead ? calls : ahead;
+        /* Small and within one cache line, since its cost is counted with every call. */
+        __attribute__((code_align(64)))
+        for (const arguments *stop = row + stretch; row != stop; row++)
+            fixed.routine((*row)[0], (*row)[1], (*row)[2], (*row)[3]);
+        calls -= stretch;
+        if (row == fixed.end) row = fixed.first;
     }
     lane->next = row;
 }

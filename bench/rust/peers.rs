@@ -1,13 +1,8 @@
-//! Exports each peer's public X25519 under the C signature that the harness calls.
+//! Exports ic-ec's public X25519 under the C signature that the harness calls.
 
 use ic_core::traits::KeyAgreement;
 
 type Bytes = [u8; 32];
-
-#[no_mangle]
-pub unsafe extern "C" fn aws_lc_x25519(shared: *mut u8, secret: *const u8, peer: *const u8) -> i32 {
-    aws_lc_sys::X25519(shared, secret, peer)
-}
 
 #[no_mangle]
 pub unsafe extern "C" fn ic_ec_x25519(shared: *mut Bytes, secret: *const Bytes, peer: *const Bytes) -> i32 {

@@ -1,0 +1,85 @@
+"""The routines that can be raced: what they accept, and what big integers say they must return."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from forge25519.bench.native import Word
+from forge25519.verify.errors import InputError
+
+P = 2**255 - 19
+X25519 = "curve25519_x25519"
+INVERSION = "bignum_inv_p25519"
+DISTINCT_INPUTS = 1024
+
+_WORD, _ANY = 2**64, 2**256
+
+
+def x25519(scalar: int, u: int) -> int:
+    """RFC 7748, section 5, on little-endian integers."""
+    scalar = scalar % 2**254 // 8 * 8 + 2**254
+    u %= 2**255
+    low, high = (1, 0), (u, 1)
+    for position in reversed(range(255)):
+        bit = scalar >> position & 1
+        (x2, z2), (x3, z3) = (high, low) if bit else (low, high)
+        aa, bb = (x2 + z2) ** 2 % P, (x2 - z2) ** 2 % P
+        da, cb = (x3 - z3) * (x2 + z2) % P, (x3 + z3) * (x2 - z2) % P
+        double = aa * bb % P, (aa - bb) * (aa + 121665 * (aa - bb)) % P
+        total = (da + cb) ** 2 % P, u * (da - cb) ** 2 % P
+        low, high = (total, double) if bit else (double, total)
+    return low[0] * _invert(low[1]) % P
+
+
+def _invert(x: int) -> int:
+    return pow(x, -1, P) if x % P else 0
+
+
+@dataclass(frozen=True)
+class Operation:
+    """`name(out, inputs...)`, where each input lies below its bound and `calls` calls make one burst."""
+
+    name: str
+    bounds: tuple[int, ...]
+    formula: Callable[..., int]
+    calls: int
+
+    def expected(self, inputs: list[int]) -> int:
+        """The fully reduced answer."""
+        return self.formula(*inputs) % P
+
+    def random_inputs(self, rng: random.Random) -> list[int]:
+        """The inputs of one call."""
+        return [_as_argument(rng.randrange(bound), bound) for bound in self.bounds]
+
+    def largest_inputs(self) -> list[int]:
+        """The inputs that carry most."""
+        return [_as_argument(bound - 1, bound) for bound in self.bounds]
+
+
+def _as_argument(value: int, bound: int) -> int:
+    return Word(value) if bound == _WORD else value
+
+
+OPERATIONS = {
+    operation.name: operation
+    for operation in (
+        Operation(X25519, (_ANY, _ANY), x25519, calls=1),
+        Operation("bignum_mul_p25519", (_ANY, _ANY), lambda x, y: x * y, calls=512),
+        Operation("bignum_sqr_p25519", (_ANY,), lambda x: x * x, calls=512),
+        Operation(INVERSION, (_ANY,), _invert, calls=8),
+        Operation("bignum_add_p25519", (P, P), lambda x, y: x + y, calls=1024),
+        Operation("bignum_sub_p25519", (P, P), lambda x, y: x - y, calls=1024),
+        Operation("bignum_neg_p25519", (P,), lambda x: -x, calls=1024),
+        Operation("bignum_double_p25519", (P,), lambda x: 2 * x, calls=1024),
+        Operation("bignum_cmul_p25519", (_WORD, P), lambda c, x: c * x, calls=1024),
+        Operation("bignum_mod_p25519_4", (_ANY,), lambda x: x, calls=1024),
+    )
+}
+
+
+def operation_named(name: str) -> Operation:
+    """Look an operation up, or list the ones that exist."""
+    if name not in OPERATIONS:
+        raise InputError(f"there is no benchmark for {name!r}; choose from {', '.join(OPERATIONS)}")
+    return OPERATIONS[name]

@@ -1,0 +1,118 @@
+import json
+import random
+
+import pytest
+from native_support import needs_x86, run_command, write_model
+
+from forge25519.bench import clock, peers, steady, suite
+from forge25519.bench.contenders import Contender
+from forge25519.bench.cpu import host_cpu
+from forge25519.bench.operations import OPERATIONS, X25519, x25519
+
+NEG = "bignum_neg_p25519"
+# p - x, which is right for every reduced x but 0.
+NEGATE = """
+    mov $-19, %r8; mov $-1, %r9; mov $-1, %r10; movabs $0x7fffffffffffffff, %r11
+    sub (%rsi), %r8; sbb 8(%rsi), %r9; sbb 16(%rsi), %r10; sbb 24(%rsi), %r11
+    mov %r8, (%rdi); mov %r9, 8(%rdi); mov %r10, 16(%rdi); mov %r11, 24(%rdi)
+"""
+
+
+@pytest.fixture
+def bench(monkeypatch, capsys):
+    return lambda *arguments: run_command(monkeypatch, capsys, "bench", "--seconds", 0, *arguments)
+
+
+def test_the_reference_gives_the_first_vector_of_rfc_7748():
+    scalar, u, result = (
+        int.from_bytes(bytes.fromhex(text), "little")
+        for text in (
+            "a546e36bf0527c9d3b16154b82465edd62144c0ac1fc5a18506a2244ba449ac4",
+            "e6db6867583030db3594c1a424b15f7c726624ec26b3353b10a903a6d0ab1c4c",
+            "c3da55379de9c6908e94ea4df28d084f32eccf03491c71f754b4075577a28552",
+        )
+    )
+    assert x25519(scalar, u) == result
+
+
+def test_inputs_are_distinct_and_within_each_contract():
+    rng = random.Random(1)
+    for operation in OPERATIONS.values():
+        rows = {tuple(operation.random_inputs(rng)) for _ in range(50)}
+        assert len(rows) == 50
+        assert all(x < bound for row in rows for x, bound in zip(row, operation.bounds, strict=True))
+
+
+def test_ratios_are_to_the_fastest_peer_and_to_the_fastest_on_the_same_engine():
+    field = [(True, "ifma", 20), (True, "adx", 50), (False, None, 40), (False, "adx", 75), (False, "adx", 60)]
+    contenders = [Contender("", ours, None, "", engine) for ours, engine, _ in field]
+    result = steady.Steady([clock.Timing([cycles], 0.1) for *_, cycles in field], hertz=1000, kept=1, runs=1)
+    rows = suite.tabulate("", "", contenders, result).rows
+    assert [(row.per_second, row.times_fastest_peer, row.times_like_for_like) for row in rows[:3]] == [
+        (50, 2, None),
+        (20, 0.8, 1.2),
+        (25, 1, None),
+    ]
+
+
+@needs_x86
+def test_the_committed_code_and_every_peer_give_right_answers(bench, pytestconfig):
+    status, printed, _ = bench("--out", pytestconfig.rootpath / "out", "--json")
+    assert status == 0
+    report = json.loads(printed)
+    names = {
+        (table["kernel"], table["mode"]): " ".join(row["name"] for row in table["rows"])
+        for table in report["tables"]
+    }
+    assert set(names) == {(kernel, mode) for kernel in OPERATIONS for mode in ("latency", "throughput")}
+    assert all("x86-64" in raced for raced in names.values())
+    assert "libforge25519" in names[X25519, "latency"]
+    for peer in ("AWS-LC", "ic-ec", "s2n-bignum"):
+        assert peer in (names[X25519, "latency"] if peers.have_cargo() else report["left_out"][-1])
+    if peers.have_cargo() and {"adx", "bmi2"} <= host_cpu().features:
+        assert "CryptOpt" in names["bignum_sqr_p25519", "throughput"]
+
+
+@needs_x86
+def test_it_says_who_was_left_out_and_which_clock_it_used(bench, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    write_model(tmp_path, "plain [x]", {NEG: NEGATE})
+    write_model(tmp_path, "future", {NEG: "ud2"}, features=["avx1024"])
+    status, printed, _ = bench("--out", tmp_path)
+    assert status == 0
+    assert printed.count("plain [x]") == 2
+    assert "of future: this CPU lacks avx1024" in printed
+    assert "AWS-LC, s2n-bignum, ic-ec and CryptOpt: cargo" in printed
+    assert clock.best_clock().description in printed
+
+
+@needs_x86
+@pytest.mark.parametrize(
+    ("body", "symptom"),
+    [(NEGATE.replace("sbb 24", "stc; sbb 24"), ") gave"), ("movq $0, (%rdi)" + NEGATE, "in place gave")],
+    ids=["false borrow", "early store"],
+)
+def test_a_wrong_answer_is_status_1_and_no_figures(bench, tmp_path, body, symptom):
+    write_model(tmp_path, "faulty", {NEG: body})
+    status, printed, message = bench("--out", tmp_path)
+    assert (status, printed) == (1, "")
+    assert f"faulty: {NEG}(0x" in message
+    assert symptom in message
+
+
+@needs_x86
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [(["--kernel", "mul"], "choose from curve25519_x25519"), (["--kernel", X25519], "forge25519 generate")],
+)
+def test_a_kernel_that_cannot_be_raced_is_status_2(bench, tmp_path, arguments, complaint):
+    write_model(tmp_path, "plain", {NEG: NEGATE})
+    status, _, message = bench("--out", tmp_path, *arguments)
+    assert status == 2
+    assert complaint in message
+
+
+def test_a_missing_folder_is_status_2(bench, tmp_path):
+    status, _, message = bench("--out", tmp_path / "absent")
+    assert status == 2
+    assert "absent has no kernel" in message
