@@ -4,6 +4,7 @@ import ctypes
 import os
 import platform
 import struct
+import threading
 import time
 from array import array
 from collections.abc import Sequence
@@ -50,7 +51,7 @@ def open_perf_event(event: tuple[int, int]) -> int:
 
 def best_clock() -> Clock:
     """The calling thread's hardware cycle counter where the host has one, else the timestamp counter."""
-    return _clock_of_thread(libc.gettid())
+    return _clock_of_thread(threading.get_native_id())
 
 
 @cache

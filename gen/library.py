@@ -97,7 +97,7 @@ def scratch_library(out: Path) -> Iterator[Path | None]:
 
 
 def compile_library(variants: Sequence[Kernel], flags: Sequence[str] = ()) -> dict[str, bytes]:
-    """The two libraries and the header, by name. `flags` go to the compiler of the C glue, ahead of its own."""
+    """The two libraries and the header, by name. `flags` go first on the C glue's command line."""
     symbols = {
         f"forge25519_x25519_{index}_{re.sub('[^0-9A-Za-z]', '_', variant.model)}": variant
         for index, variant in enumerate(variants)

@@ -275,3 +275,11 @@ def test_damaged_input_is_refused_and_the_old_library_stays(built, tmp_path, nam
     with pytest.raises(InputError, match=complaint):
         library.build(out)
     assert all((out / name).read_bytes() == (built / name).read_bytes() for name in FILES)
+
+
+def test_a_library_that_some_cpu_could_not_run_is_refused(tmp_path):
+    for model in MODELS:
+        write_model(tmp_path, model, {library.ROUTINE: ""}, "adx", ADX)
+    with pytest.raises(InputError, match="runs on every x86-64 CPU"):
+        library.build(tmp_path)
+    assert not list(tmp_path.glob("*forge25519*"))
