@@ -9,7 +9,6 @@ from forge25519.verify.algebra.judge import Transcript
 from forge25519.verify.contracts import Contract, Representation, find_contract
 from forge25519.verify.correctness import prove_correct
 from forge25519.verify.counterexamples import find_counterexample
-from forge25519.verify.errors import InputError
 from forge25519.verify.hints import NO_HINTS, Hints, hints_path, load_hints
 from forge25519.verify.machine import Machine, Program
 from forge25519.verify.objects import Function, load_function
@@ -49,10 +48,6 @@ def verify_file(
 
 
 def decode(function: Function) -> Program:
-    if function.machine not in DECODERS:
-        raise InputError(
-            f"{function.name} is {function.machine} code; the verifier reads {', '.join(DECODERS)}"
-        )
     return DECODERS[function.machine](function)
 
 
@@ -119,7 +114,7 @@ def _with_safety(report: Report, machine: Machine, contract: Contract) -> Report
         "constant-time list.": True,
         "Every access is in bounds and aligned as it needs, reads only initialised memory, and writes only "
         "the output or the function's own stack frame.": True,
-        "No input is read after the output is first written, so they may overlap in any way.": contract.overlap,
+        "No input is read once the output is written, so they may overlap in any way.": contract.overlap,
         f"It returns with the stack pointer and the callee-saved registers as {machine.ABI} requires.": True,
         f"It needs no CPU feature beyond {', '.join(report.features) or 'the baseline'}.": True,
         "At every instruction, the unwind table finds the caller's frame.": machine.unwinds,

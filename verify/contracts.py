@@ -105,7 +105,7 @@ class Representation:
 
 
 def find_contract(spec: str, representation: Representation) -> Contract:
-    """`spec` is a known name, or formulas such as 'a*b + c, a - b', or 'a, b, c -> a*c' to fix the arguments."""
+    """`spec` is a known name or formulas: 'a*b + c, a - b', or 'a, b, c -> a*c' to fix the arguments."""
     name = spec.strip().lower().removesuffix("_alt")
     if name in KNOWN:
         if replace(representation, overlap=True) != Representation():

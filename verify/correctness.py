@@ -7,12 +7,12 @@ of its closing one, for every value of the few key bits that it reads.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 
 from forge25519.verify import keybits, rfc7748
 from forge25519.verify.algebra.claims import Prover
 from forge25519.verify.contracts import Contract
-from forge25519.verify.field import Value
+from forge25519.verify.field import Value, saturated
 from forge25519.verify.formulas import Formula, parse_formula
 from forge25519.verify.hints import NAMED, Hints, StateHint, ValueHint
 from forge25519.verify.meanings import Meaning, Meanings
@@ -37,7 +37,7 @@ def prove_correct(
             claims.prove(_output_name(contract, at), Value(words, contract.result), formula, run.inputs)
         return tuple(claims.assumed)
 
-    meanings = Meanings(rfc7748.Ladder._fields if contract.is_x25519 else list(run.inputs))
+    meanings = Meanings(rfc7748.Ladder._fields if contract.is_x25519 else list(run.inputs), prover.transcript)
     proved: set[object] = set()
     for number, segment in enumerate(run.segments):
         progress("Proving the arithmetic", 0.5 + 0.5 * number / len(run.segments))
@@ -141,12 +141,12 @@ class _SegmentProof:
         state = rfc7748.Ladder(**self.meanings.variables)
         if opening is None:
             self._assume_inputs()
-            state = rfc7748.start(state.x_1, self.meanings.constant)
+            state = rfc7748.start(state.x_1, self.meanings.lift)
         for hint in opening.state if opening else ():
             self.values[hint.name] = Value(self.named[hint.name], hint.layout)
             self.meaning[hint.name] = self._state_meaning(hint, state, *key_bits[:2])
-        for swap, k_t in zip(key_bits[:-2], key_bits[1:-1], strict=True):
-            state = rfc7748.ladder_round(state, swap, k_t)
+        for swap, k_t in pairwise(key_bits[:-1]):
+            state = rfc7748.ladder_round(state, swap, k_t, self.meanings.lift(rfc7748.A24))
         if closing is None:
             return [rfc7748.finish(state, key_bits[-2], self.meanings.invert)]
         return [self._state_meaning(hint, state, *key_bits[-2:]) for hint in closing.state]
@@ -184,13 +184,14 @@ class _SegmentProof:
         self.values[hint.name], self.meaning[hint.name], self.named[hint.name] = value, meaning, words
 
     def _prove_means(self, subject: str, value: Value, goal: Meaning, fallback: Sequence[Formula]) -> None:
-        """Prove the value equal to a known one with the wanted meaning: the same words, or else the latest."""
-        matches = [name for name in reversed(self.values) if self.meaning[name] == goal]
-        matches.sort(key=lambda name: self.values[name].words != value.words)
-        if (constant := self.meanings.as_constant(goal)) is not None and not cone(value.words):
-            self._claim(subject, value, parse_formula(str(constant)))
-        elif matches:
-            self._claim(subject, value, parse_formula(matches[0]))
+        """Prove the value equal to a known one of that meaning: the same words, or else the latest."""
+        if goal.constant is not None and not cone(value.words):
+            self.values["constant"] = Value((*saturated().split(goal.constant),), saturated())
+            self.meaning["constant"] = self.meanings.lift(goal.constant)
+        names = sorted(reversed(self.values), key=lambda name: self.values[name].words != value.words)
+        matches = (name for name in names if self.meanings.are_equal(self.meaning[name], goal, subject))
+        if match := next(matches, None):
+            self._claim(subject, value, parse_formula(match))
         elif fallback:
             self._assume_inputs()
             self._claim(subject, value, fallback[0])

@@ -1,14 +1,16 @@
 """Looks for inputs on which a function is wrong. Each candidate is run through the decoded bytes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from random import Random
+from zlib import crc32
 
 from forge25519.verify.calls import Call
 from forge25519.verify.contracts import Contract
 from forge25519.verify.field import P, join, saturated
 from forge25519.verify.machine import Program
+from forge25519.verify.memory import Pointer
 from forge25519.verify.report import Counterexample
-from forge25519.verify.terms import ConcretePool
+from forge25519.verify.terms import ConcretePool, Term, Word, cone, substitute
 
 MAX_TRIALS = 1_000
 STEP_BUDGET = 1_000_000
@@ -16,26 +18,31 @@ STEP_BUDGET = 1_000_000
 
 def find_counterexample(program: Program, contract: Contract, steps: int) -> Counterexample | None:
     """`steps` is how many instructions one call executes."""
-    random = Random(0)
-    for trial in range(max(2, min(MAX_TRIALS, STEP_BUDGET // max(steps, 1)))):
-        inputs = [argument.layout.sample(random) for argument in contract.inputs]
-        if contract.is_x25519 and trial % 2 == 0:
-            inputs = [[random.getrandbits(64) | 1 << 63 | 7 for _ in words] for words in inputs]
-        elif contract.formulas and inputs and trial % 2:
-            _aim(contract, inputs, random)
+    for inputs in candidates(contract, max(2, min(MAX_TRIALS, STEP_BUDGET // max(steps, 1)))):
         if found := replay(program, contract, inputs):
             return found
     return None
 
 
+def candidates(contract: Contract, count: int, seed: int = 0) -> Iterator[list[list[int]]]:
+    """Inputs whose limbs, or whose results, lie next to carries."""
+    random = Random(seed)
+    for trial in range(count):
+        inputs = [argument.layout.sample(random) for argument in contract.inputs]
+        if contract.is_x25519 and trial % 2 == 0:
+            # Set the bits that must be ignored.
+            inputs = [[random.getrandbits(64) | 1 << 63 | 7 for _ in words] for words in inputs]
+        elif contract.formulas and inputs and trial % 2:
+            _aim(contract, inputs, random)
+        yield inputs
+
+
 def replay(program: Program, contract: Contract, inputs: Sequence[Sequence[int]]) -> Counterexample | None:
     """Run the function on numbers and compare it with the contract."""
-    call = Call(program, contract, ConcretePool(), inputs)
+    call = Call(program, contract, ConcretePool(seed=sum(map(sum, inputs)) % 2**32), inputs)
     call.machine.run()
-    results = [[word for word in words if isinstance(word, int)] for words in call.results()]
+    results = [[_at_some_address(word) for word in words] for words in call.results()]
     layout, expected = contract.result, contract.expected(inputs)
-    if any(len(words) < len(layout.word_max) for words in results):
-        return None  # The result depends on an address, and addresses have no values here.
     pairs = zip(results, expected, strict=True)
     if all(layout.admits(words) and join(words, layout.radix) % P == value for words, value in pairs):
         return None
@@ -44,6 +51,19 @@ def replay(program: Program, contract: Contract, inputs: Sequence[Sequence[int]]
         _hex(results),
         _hex([layout.split(value) for value in expected]),
     )
+
+
+def _at_some_address(word: Word) -> int:
+    """The value of a word into which a pointer has leaked, with each region put somewhere plausible."""
+    order = cone([word])
+    addresses: dict[Term, Word] = {
+        each: (crc32(each.region.name.encode()) << 14) + each.region.skew + each.offset
+        for each in order
+        if isinstance(each, Pointer)
+    }
+    value = word if isinstance(word, int) else substitute(order, addresses)[word]
+    assert isinstance(value, int)
+    return value
 
 
 def _hex(values: Sequence[Sequence[int]]) -> tuple[str, ...]:

@@ -146,16 +146,9 @@ def _decided(node: ast.expr, bit: Callable[[str], int]) -> ast.expr:
 def _multiply(a: Any, b: Any) -> Any:
     if isinstance(a, int):
         return a * b % P
-    if _size(a) * _size(b) > MAX_PRODUCT_SIZE:
+    if a.size * b.size > MAX_PRODUCT_SIZE:
         raise Undecided("a formula is too large to expand; give hints that split it up")
     return a * b
-
-
-def _size(polynomial: Any) -> int:
-    """SymPy's polynomials are dictionaries of exponents; ours spell out every factor."""
-    if isinstance(polynomial, dict):
-        return len(polynomial)
-    return sum(len(monomial) or 1 for monomial in polynomial.terms)
 
 
 _RING_OPERATIONS: dict[type, Callable[[Any, Any], Any]] = {

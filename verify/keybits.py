@@ -59,6 +59,8 @@ def _known_bits(op: str, args: Sequence[Partial]) -> int:
             return a.known & b.known
         case "bits", [a, start, count]:
             return a.known >> start.value | -1 << count.value
+        case "concatenate", [low, high, width]:
+            return low.known & (1 << width.value) - 1 | high.known << width.value
         case "nonzero", [a]:
             return -1 if a.value else -2
         case "mul", [a, b] if b.is_exact and b.value > 0 and b.value.bit_count() == 1:

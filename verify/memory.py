@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from forge25519.verify.report import Refuted, Undecided
-from forge25519.verify.terms import Pool, Term, Word, bits, taint_of
+from forge25519.verify.terms import Pool, Symbol, Term, Word, bits, concatenate, cone, insert, taint_of
 
 CELL = 8
 STACK_LIMIT = 1 << 16
@@ -78,7 +78,9 @@ def require_public(word: Word, what: str) -> int:
         return word
     if word.taint:
         raise Refuted(f"{what} depends on a secret")
-    raise Undecided(f"{what} depends on an address or on a register that the caller left")
+    if any(isinstance(term, Symbol) for term in cone([word])):
+        raise Refuted(f"{what} depends on a register that the function never set")
+    raise Undecided(f"{what} is computed from a pointer in a way that the verifier cannot follow")
 
 
 class Memory:
@@ -111,7 +113,8 @@ class Memory:
             wanted = (1 << count) - 1 << first
             if region.initialised.get(cell, 0) & wanted != wanted:
                 raise Refuted(f"reads uninitialised memory at offset {offset} of {region.name}")
-            value += bits(region.cells[cell], 8 * first, 8 * count) * (1 << 8 * (cell + first - offset))
+            piece, position = bits(region.cells[cell], 8 * first, 8 * count), 8 * (cell + first - offset)
+            value = concatenate(value, piece, position) if position else piece
         return value
 
     def store(self, address: Word, size: int, value: Word) -> None:
@@ -127,11 +130,8 @@ class Memory:
             region.cells[offset], region.initialised[offset] = value, 0xFF
             return
         for cell, first, count in _pieces(offset, size):
-            old, after = region.cells.get(cell, 0), 8 * (first + count)
             piece = bits(value, 8 * (cell + first - offset), 8 * count)
-            below = bits(old, 0, 8 * first) if first else 0
-            above = bits(old, after, 64 - after) if after < 64 else 0
-            region.cells[cell] = below + piece * (1 << 8 * first) + above * (1 << after)
+            region.cells[cell] = insert(region.cells.get(cell, 0), piece, 8 * first, 8 * count)
             region.initialised[cell] = region.initialised.get(cell, 0) | (1 << count) - 1 << first
 
     def check_alignment(self, address: Word, size: int) -> None:
@@ -146,7 +146,7 @@ class Memory:
         if top.offset > (0 if top.region is self.stack else top.region.end):
             raise Refuted("moves the stack pointer into the caller's frame")
         for frame in self.frames[self.frames.index(top.region) + 1 :]:
-            frame.end = frame.start
+            frame.end, top.region.start = frame.start, -STACK_LIMIT
         for cell in [cell for cell in top.region.initialised if cell < top.offset - self._red_zone]:
             del top.region.initialised[cell]
         self.top = top

@@ -14,8 +14,9 @@ from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from forge25519.verify.errors import InputError
-from forge25519.verify.toolchain import Toolchain
+from forge25519.verify.toolchain import FREESTANDING_C, Toolchain
 
+MACHINES = ("EM_X86_64",)
 MAX_FILE_BYTES = 16 << 20
 MAX_CODE_BYTES = 1 << 20
 
@@ -31,7 +32,7 @@ class Constants:
 
 @dataclass(frozen=True)
 class Relocation:
-    """`target` is None unless the symbol lies in read-only data; `addend` counts from that section's start."""
+    """`target` is None unless the symbol lies in read-only data; `addend` counts from its start."""
 
     offset: int
     kind: int
@@ -89,8 +90,8 @@ def load_function(path: Path, name: str, toolchain: Toolchain, include_dirs: Seq
     if language:
         with TemporaryDirectory() as folder:
             output = Path(folder, "function.o")
-            includes = [f"-I{directory}" for directory in include_dirs]
-            toolchain.compile(path, output, ["-g", "-O2", "-fPIC", *includes, "-x", language])
+            flags = [*(f"-I{directory}" for directory in include_dirs), "-g", "-x", language]
+            toolchain.compile(path, output, [*flags, *FREESTANDING_C] if language == "c" else flags)
             data = read_limited(output)
     try:
         return _parse(ELFFile(BytesIO(data)), path, name)
@@ -103,6 +104,8 @@ def load_function(path: Path, name: str, toolchain: Toolchain, include_dirs: Seq
 def _parse(elf: Any, path: Path, name: str) -> Function:
     if elf["e_type"] != "ET_REL" or elf.elfclass != 64:
         raise InputError(f"{path} is not a 64-bit relocatable object; give the file from before linking")
+    if elf["e_machine"] not in MACHINES:
+        raise InputError(f"{path} holds {elf['e_machine']} code; the verifier reads {', '.join(MACHINES)}")
     symbols = [symbol for table in elf.iter_sections("SHT_SYMTAB") for symbol in table.iter_symbols()]
     in_code = {
         symbol.name: symbol

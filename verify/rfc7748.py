@@ -28,22 +28,22 @@ def cswap(swap: int, state: Ladder) -> Ladder:
     return Ladder(x_1, x_3, z_3, x_2, z_2) if swap else state
 
 
-def ladder_round(state: Ladder, swap: int, k_t: int) -> Ladder:
+def ladder_round(state: Ladder, swap: int, k_t: int, a24: Any = A24) -> Ladder:
     """One pass of the loop. `swap` is the bit of the round before: k_(t+1)."""
     x_1, x_2, z_2, x_3, z_3 = cswap(swap ^ k_t, state)
     A = x_2 + z_2
-    AA = A**2
+    AA = A * A
     B = x_2 - z_2
-    BB = B**2
+    BB = B * B
     E = AA - BB
     C = x_3 + z_3
     D = x_3 - z_3
     DA = D * A
     CB = C * B
-    x_3 = (DA + CB) ** 2
-    z_3 = x_1 * (DA - CB) ** 2
+    x_3 = (DA + CB) * (DA + CB)
+    z_3 = x_1 * (DA - CB) * (DA - CB)
     x_2 = AA * BB
-    z_2 = E * (AA + A24 * E)
+    z_2 = E * (AA + a24 * E)
     return Ladder(x_1, x_2, z_2, x_3, z_3)
 
 

@@ -58,7 +58,16 @@ class Term:
     __radd__, __rmul__, __rand__, __ror__, __rxor__ = __add__, __mul__, __and__, __or__, __xor__
 
     def bits(self, start: int, count: int) -> Word:
-        return self.pool.term("bits", self, start, count)
+        if self.op != "concatenate":
+            return self.pool.term("bits", self, start, count)
+        # Looking inside keeps a counter public when it shares a register or a stack slot with a secret.
+        low, high, width = self.args
+        assert isinstance(width, int)
+        if start >= width:
+            return bits(high, start - width, count)
+        below = min(count, width - start)
+        rest = bits(high, 0, count - below) if count > below else 0
+        return concatenate(bits(low, start, below), rest, below)
 
 
 Word: TypeAlias = int | Term
@@ -100,7 +109,7 @@ class Pool:
         taint = 0
         for arg in args:
             taint |= taint_of(arg)
-        if taint == KEY | DATA:
+        if taint == KEY | DATA and op != "concatenate":
             return self.term(op, *map(self.without_key, args))
         made = self._terms[op, args] = Term(self, op, args, taint)
         return made
@@ -111,8 +120,10 @@ class Pool:
         Rounds that differ only in which key bits they read thereby compute the very same terms.
         A control symbol means nothing until it is replaced by the value of the word it stands for.
         """
-        if isinstance(word, int) or word.taint != KEY:
+        if isinstance(word, int) or not word.taint & KEY:
             return word
+        if word.taint & DATA:
+            return self.term(word.op, *map(self.without_key, word.args))
         if word not in self.controls:
             self.controls[word] = self.symbol(f"control {len(self.controls)}")
         return self.controls[word]
@@ -121,8 +132,12 @@ class Pool:
 class ConcretePool(Pool):
     """For runs on numbers, in which even the caller's leftovers have values."""
 
+    def __init__(self, seed: int = 0) -> None:
+        super().__init__()
+        self._seed = seed
+
     def leftover(self, register: str, width: int = 64) -> Word:
-        return crc32(register.encode()) ** 3 % (1 << width)
+        return crc32(register.encode(), self._seed) ** 3 % (1 << width)
 
 
 def taint_of(word: Word) -> int:
@@ -132,6 +147,22 @@ def taint_of(word: Word) -> int:
 def bits(word: Word, start: int, count: int) -> Word:
     """floor(word / 2^start) mod 2^count."""
     return word >> start & (1 << count) - 1 if isinstance(word, int) else word.bits(start, count)
+
+
+def concatenate(low: Word, high: Word, width: int) -> Word:
+    """low + high * 2^width, for a low part of at most `width` bits."""
+    if isinstance(high, Term):
+        return high.pool.term("concatenate", low, high, width)
+    if isinstance(low, Term) and high:
+        return low.pool.term("concatenate", low, high, width)
+    return low + (high << width)
+
+
+def insert(word: Word, piece: Word, start: int, count: int) -> Word:
+    """A 64-bit word with `count` bits from `start` on replaced."""
+    end = start + count
+    upper = concatenate(piece, bits(word, end, 64 - end), count) if end < 64 else piece
+    return concatenate(bits(word, 0, start), upper, start) if start else upper
 
 
 def signed(word: Word, width: int) -> Word:
@@ -161,6 +192,7 @@ OPERATIONS: dict[str, Callable[..., Word]] = {
     "or": operator.or_,
     "xor": operator.xor,
     "bits": bits,
+    "concatenate": concatenate,
     "nonzero": nonzero,
     "select": select,
 }

@@ -7,7 +7,7 @@ import typer
 from forge25519.gen.cli.bench import bench
 from forge25519.gen.cli.build import build
 from forge25519.gen.cli.console import messages
-from forge25519.gen.cli.verify import verify
+from forge25519.gen.cli.verify import check_semantics, verify
 from forge25519.verify.errors import InputError
 
 BAD_INPUT = 2
@@ -20,6 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(verify)
+app.command()(check_semantics)
 app.command()(build)
 app.command()(bench)
 

@@ -1,6 +1,7 @@
 """`forge25519 verify` and `forge25519 check-semantics`."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -55,3 +56,24 @@ def verify(
         )
     results.print(json.dumps(report.to_json(), indent=2) if as_json else str(report), soft_wrap=True)
     raise typer.Exit(EXIT_STATUS[report.verdict])
+
+
+def check_semantics(
+    seed: Annotated[int, typer.Option(help="Chooses the operands.")] = 0,
+    trials: Annotated[int, typer.Option(min=1, max=10_000, help="States to try each instruction on.")] = 16,
+    as_json: JsonOption = False,
+) -> None:
+    """Compare the verifier's idea of every instruction with this CPU. Exits 1 if they differ."""
+    from forge25519.bench.cpu import host_cpu
+    from forge25519.verify.errors import InputError
+    from forge25519.verify.x86 import silicon
+
+    cpu = host_cpu()
+    if cpu.architecture != "x86-64":
+        raise InputError(f"the verifier has no semantics for {cpu.architecture}; run this on an x86-64 CPU")
+    with progress_bar() as progress:
+        report = silicon.check_semantics(
+            cpu.features, seed=seed, variants=6, trials=trials, progress=progress
+        )
+    results.print(json.dumps(asdict(report), indent=2) if as_json else str(report), soft_wrap=True)
+    raise typer.Exit(1 if report.mismatches else 0)

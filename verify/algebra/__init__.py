@@ -1,5 +1,5 @@
 """Proves that words hold a formula modulo p within a bound, as exact equations over the integers.
 
-Trusted: `polynomial`, `system`, `lowering`, `judge` and `claims`. They state the problem and let Z3 decide it.
-Untrusted: `rewriting` and `search`, which only suggest steps to the judge.
+`rewriting` and `search` are untrusted: they only suggest steps to the judge. The other modules state the
+problem and let Z3 decide it.
 """

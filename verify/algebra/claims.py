@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations_with_replacement
 from random import Random
 
+from forge25519.verify.algebra.arithmetic import ZERO, Bounded
 from forge25519.verify.algebra.judge import Judge, Transcript
-from forge25519.verify.algebra.lowering import ZERO, Bounded, Lowering
+from forge25519.verify.algebra.lowering import Lowering
 from forge25519.verify.algebra.polynomial import Poly
 from forge25519.verify.algebra.rewriting import MAX_MONOMIALS
 from forge25519.verify.algebra.search import GOAL_EFFORT, GOAL_WINDOWS, Search, primitive
@@ -18,11 +19,15 @@ SAMPLES = 64
 
 
 class Prover:
-    """Proves claims, each distinct system once. Fewer `samples` weaken the search but not the proofs."""
+    """Proves claims, each distinct system once.
 
-    def __init__(self, transcript: Transcript | None = None, samples: int = SAMPLES) -> None:
+    A claim that fails on a sample is given up at once. With `blind` such samples are hidden instead, which
+    lets tests see that the judge alone refuses a false claim.
+    """
+
+    def __init__(self, transcript: Transcript | None = None, blind: bool = False) -> None:
         self.transcript = transcript or Transcript()
-        self._samples = samples
+        self._blind = blind
         self._proved: set[object] = set()
 
     def prove(self, subject: str, result: Value, formula: Formula, operands: Mapping[str, Value]) -> None:
@@ -46,20 +51,21 @@ class Prover:
         assumptions = _assumptions([(inputs[name], value.layout.maximum) for name, value in operands.items()])
         limits = [*zip(words, layout.word_max, strict=True), (output, layout.maximum)]
         bounds = [Fact(value.poly, None, limit) for value, limit in limits if value.high > limit]
-        key = (difference, *map(tuple, (system.lows, system.highs, system.steps, assumptions, bounds)))
+        key = (difference, (*system.lows, *system.highs), (*system.steps,), (*assumptions,), (*bounds,))
         if key in self._proved:
             return
 
         layouts = [(leaves[name], value.layout) for name, value in operands.items()]
-        samples = _sample(system, layouts, assumptions, self._samples)
+        samples = _sample(system, layouts, assumptions, SAMPLES)
         blame = max((word.origin or 0 for word in result.words if not isinstance(word, int)), default=None)
-        if any(difference.at(sample) % P for sample in samples):
-            raise Undecided(f"{subject} can differ from {formula} modulo p", blame)
-        if not all(bound.holds_at(sample) for bound in bounds for sample in samples):
-            raise Undecided(f"{subject} can exceed its bound", blame)
+        congruent = [sample for sample in samples if difference.at(sample) % P == 0]
+        passing = [sample for sample in congruent if all(bound.holds_at(sample) for bound in bounds)]
+        if len(passing) < len(samples) and not self._blind:
+            fault = f"differ from {formula} modulo p" if len(congruent) < len(samples) else "exceed its bound"
+            raise Undecided(f"{subject} can {fault}", blame)
 
         judge = Judge(system, assumptions, self.transcript, subject)
-        search = Search(system, judge, assumptions, samples)
+        search = Search(system, judge, assumptions, passing)
         if not _establish(search, judge, difference, output.poly, bounds):
             residual = search.reduce(difference, P).poly
             lost = [system.origins[each] for each in sorted(residual.variables & search.position.keys())]

@@ -20,18 +20,23 @@ class Transcript:
         self.folder = folder
         self.count = 0
 
-    def record(self, subject: str, logic: str, script: str) -> None:
+    def refutes(self, solver: z3.Solver, subject: str, logic: str) -> bool:
+        """Whether the solver's assertions are unsatisfiable. Running out of effort is a no."""
+        script = solver.sexpr() if self.folder else ""
+        if solver.check() != z3.unsat:
+            return False
         self.count += 1
-        if self.folder is None:
-            return
+        if self.folder:
+            self._write(self.folder, subject, logic, script)
+        return True
+
+    def _write(self, folder: Path, subject: str, logic: str, script: str) -> None:
         header = f"; {' '.join(subject.split())}\n(set-logic {logic})\n(set-info :status unsat)\n"
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            (self.folder / f"{self.count:05}.smt2").write_text(f"{header}{script}\n(check-sat)\n", "utf-8")
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / f"{self.count:05}.smt2").write_text(f"{header}{script}\n(check-sat)\n", "utf-8")
         except OSError as error:
-            raise InputError(
-                f"cannot write to {self.folder}: {error.strerror}; name another folder"
-            ) from error
+            raise InputError(f"cannot write to {folder}: {error.strerror}; name another folder") from error
 
 
 class Judge:
@@ -99,16 +104,17 @@ class Judge:
         assertion = f"(assert (not (= (- {_polynomial(claim)} {total}) 0)))"
         names = sorted({token for token in assertion.replace(")", " ").split() if token[0] == "v"})
         script = "".join(f"(declare-const {name} Int)" for name in names) + "\n" + assertion
-        expand = z3.With(z3.Tactic("simplify", self._context), som=True, som_blowup=10**8, arith_lhs=True)
-        solver = z3.Then(expand, z3.Tactic("fail-if-undecided", self._context)).solver()
-        return self._is_unsatisfiable(solver, "QF_NIA", script)
+        return self._is_unsatisfiable(expander(self._context), "QF_NIA", script)
 
     def _is_unsatisfiable(self, solver: z3.Solver, logic: str, script: str) -> bool:
         solver.from_string(script)
-        if solver.check() != z3.unsat:
-            return False
-        self._transcript.record(self._subject, logic, script)
-        return True
+        return self._transcript.refutes(solver, self._subject, logic)
+
+
+def expander(context: z3.Context) -> z3.Solver:
+    """A solver that decides polynomial identities by multiplying them out, and nothing else."""
+    expand = z3.With(z3.Tactic("simplify", context), som=True, som_blowup=10**8, arith_lhs=True)
+    return z3.Then(expand, expand, z3.Tactic("fail-if-undecided", context)).solver()
 
 
 def idempotent(bit: int) -> Fact:

@@ -1,54 +1,35 @@
 """Turns terms into a system of integer equations, with no bit-vectors left."""
 
 import re
-from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from collections.abc import Iterable
 
-from forge25519.verify.algebra.polynomial import Poly, centred
-from forge25519.verify.algebra.system import Conjunction, Definition, Split, System
+from forge25519.verify.algebra.arithmetic import ZERO, Arithmetic, Bounded, constant, trailing_zeros
+from forge25519.verify.algebra.polynomial import Poly
+from forge25519.verify.algebra.system import Conjunction
 from forge25519.verify.report import Undecided
 from forge25519.verify.terms import Symbol, Term, Word, cone
 
 MAX_TERMS = 20_000
 
 
-class Bounded(NamedTuple):
-    """A polynomial whose value is known to lie in [low, high]."""
-
-    poly: Poly
-    low: int
-    high: int
-
-    def plus(self, other: "Bounded", factor: int = 1) -> "Bounded":
-        """self + factor * other."""
-        least, most = sorted((factor * other.low, factor * other.high))
-        return Bounded(self.poly + other.poly * factor, self.low + least, self.high + most)
-
-
-def constant(value: int) -> Bounded:
-    return Bounded(Poly.of(value), value, value)
-
-
-ZERO = constant(0)
-
-
-class Lowering:
+class Lowering(Arithmetic):
     """Builds `system` for the words asked for, stopping at those declared as leaves."""
 
     def __init__(self) -> None:
-        self.system = System()
+        super().__init__()
         self._values: dict[Term, Bounded] = {}
-        self._splits: dict[Poly, dict[int, tuple[Bounded, Bounded]]] = {}
-        self._named: dict[Poly, Bounded] = {}
         self._conjunctions: dict[frozenset[Poly], Bounded] = {}
-        self._origin: int | None = None
+        self._unmixed: dict[Poly, dict[Poly, Bounded]] = {}  # x ^ y -> {x: y, y: x}
+
+    def __contains__(self, word: Word) -> bool:
+        return word in self._values
 
     def leaf(self, word: Word, high: int) -> Bounded:
         """Forget how a word was computed, remembering only that it lies in [0, high]."""
         if isinstance(word, int):
             return constant(word)
         if word not in self._values:
-            self._values[word] = self._variable(0, high)[1]
+            self._values[word] = self.variable(0, high)[1]
         return self._values[word]
 
     def lower(self, words: Iterable[Word]) -> list[Bounded]:
@@ -58,8 +39,8 @@ class Lowering:
             raise Undecided(f"depends on more than {MAX_TERMS:,} operations; give hints that split it up")
         for term in order:
             if term not in self._values:
-                self._origin = term.origin
-                self._values[term] = self._tightened(self._translate(term))
+                self.origin = term.origin
+                self._values[term] = self.tightened(self._translate(term))
         return [self._value(word) for word in words]
 
     def _value(self, word: Word) -> Bounded:
@@ -67,194 +48,79 @@ class Lowering:
 
     def _translate(self, term: Term) -> Bounded:
         if isinstance(term, Symbol):
-            return self._variable(0, (1 << term.width) - 1)[1]
+            return self.variable(0, (1 << term.width) - 1)[1]
         match term.op, [self._value(arg) for arg in term.args]:
             case "add", [a, b]:
                 return a.plus(b)
             case "sub", [a, b]:
                 return a.plus(b, -1)
             case "mul", [a, b]:
-                return self._product(a, b)
+                return self.product(a, b)
             case "bits", [a, start, count]:
-                return self._field(a, start.low, count.low)
+                return self.field(a, start.low, count.low)
+            case "concatenate", [low, high, width]:
+                return low.plus(high, 1 << width.low)
             case "nonzero", [a]:
                 width = a.high.bit_length()
-                return self._split(a.plus(constant((1 << width) - 1)), width)[1]
+                return self.split(a.plus(constant((1 << width) - 1)), width)[1]
             case "select", [index, *options]:
-                return self._select(index, options)
+                return self.select(index, options)
             case "and" | "or" | "xor", [a, b]:
                 return self._bitwise(term.op, a, b)
         raise Undecided("depends on an address", term.origin)
 
-    def _variable(self, low: int, high: int) -> tuple[int, Bounded]:
-        variable = self.system.new_variable(low, high, self._origin)
-        return variable, Bounded(Poly.variable(variable), low, high)
-
-    def _boxed(self, poly: Poly) -> Bounded:
-        return Bounded(poly, *self.system.range(poly.terms))
-
-    def _tightened(self, value: Bounded) -> Bounded:
-        low, high = self.system.range(value.poly.terms)
-        low, high = max(low, value.low), min(high, value.high)
-        return constant(low) if low == high else Bounded(value.poly, low, high)
-
-    def _name(self, value: Bounded) -> Bounded:
-        """The same value as a single variable, so that its interval survives inside products."""
-        if len(value.poly) <= 1 and all(len(monomial) <= 1 for monomial in value.poly.terms):
-            return value
-        if value.poly not in self._named:
-            offset = min(value.low, 0)
-            variable, named = self._variable(value.low - offset, value.high - offset)
-            self.system.steps.append(Definition(value.poly - offset, variable))
-            self._named[value.poly] = named.plus(constant(offset))
-        return self._named[value.poly]
-
-    def _only_bit(self, value: Bounded) -> int | None:
-        """The variable of a value that can be one of two constants, such as a mask."""
-        variables = value.poly.variables
-        return min(variables) if len(variables) == 1 and self.system.is_bit(min(variables)) else None
-
-    def _by_cases(self, bit: int, value: Bounded, function: Callable[[int], Bounded]) -> Bounded:
-        clear, set_ = (function(value.poly.at({bit: case})) for case in (0, 1))
-        return self._choose(bit, clear, set_)
-
-    def _choose(self, bit: int, clear: Bounded, set_: Bounded) -> Bounded:
-        poly = clear.poly + Poly.variable(bit) * (set_.poly - clear.poly)
-        chosen = Bounded(poly, min(clear.low, set_.low), max(clear.high, set_.high))
-        if not (set_.poly - clear.poly).variables:
-            return chosen
-        self.system.controls.add(bit)
-        return self._name(chosen)
-
-    def _select(self, index: Bounded, options: list[Bounded]) -> Bounded:
-        if index.low == index.high:
-            return options[index.low]
-        if len(options) > 2:
-            odd, rest = self._split(index, 1)
-            pairs = [self._select(odd, options[at : at + 2]) for at in range(0, len(options), 2)]
-            return self._select(rest, pairs)
-        index = index if self._only_bit(index) is not None else self._name(index)
-        bit = self._only_bit(index)
-        if bit is None:
-            raise Undecided("chooses by something that is not a bit", self._origin)
-        return self._by_cases(bit, index, options.__getitem__)
-
-    def _product(self, a: Bounded, b: Bounded) -> Bounded:
-        for factor, other in ((a, b), (b, a)):
-            if factor.low == factor.high:
-                return ZERO.plus(other, factor.low)
-        corners = [x * y for x in a[1:] for y in b[1:]]
-        return Bounded(self._name(a).poly * self._name(b).poly, min(corners), max(corners))
-
-    def _field(self, value: Bounded, start: int, count: int) -> Bounded:
-        return self._split(self._split(value, start)[1], count)[0]
-
-    def _split(self, value: Bounded, shift: int) -> tuple[Bounded, Bounded]:
-        """(value mod 2^shift, floor(value / 2^shift)), through as few new variables as possible."""
-        value = self._tightened(value)
-        low, high = value.low >> shift, value.high >> shift
-        if shift == 0:
-            return ZERO, value
-        if low == high:
-            return value.plus(constant(-low << shift)), constant(low)
-        if (bit := self._only_bit(value)) is not None:
-            remainder = self._by_cases(bit, value, lambda case: constant(case % (1 << shift)))
-            return remainder, self._by_cases(bit, value, lambda case: constant(case >> shift))
-        known = self._splits.setdefault(value.poly, {})
-        if shift not in known:
-            parts = self._without_multiples(value, shift) or self._without_low_bits(value, shift)
-            remainder, quotient = parts or self._nested(known, shift) or self._new_split(value, shift)
-            known[shift] = (
-                Bounded(remainder.poly, max(remainder.low, 0), min(remainder.high, (1 << shift) - 1)),
-                Bounded(quotient.poly, max(quotient.low, low), min(quotient.high, high)),
-            )
-        return known[shift]
-
-    def _without_multiples(self, value: Bounded, shift: int) -> tuple[Bounded, Bounded] | None:
-        """Move multiples of 2^shift straight to the quotient, as when a mask stands for -1."""
-        modulus, terms = 1 << shift, value.poly.terms.items()
-        reduced = ((each, centred(c, modulus) if each and 2 * abs(c) > modulus else c) for each, c in terms)
-        rest = self._boxed(Poly(reduced))
-        if rest.poly == value.poly:
-            return None
-        if (rest.high >> shift) - (rest.low >> shift) >= (value.high >> shift) - (value.low >> shift):
-            return None
-        multiples = Poly((each, c >> shift) for each, c in (value.poly - rest.poly).terms.items())
-        remainder, quotient = self._split(rest, shift)
-        return remainder, quotient.plus(self._boxed(multiples))
-
-    def _without_low_bits(self, value: Bounded, shift: int) -> tuple[Bounded, Bounded] | None:
-        """Split 2^j y + z, where 0 <= z < 2^j, through y: a shifted word then meets its unshifted self."""
-        terms = value.poly.terms.items()
-        for zeros in sorted({_trailing_zeros(c) for each, c in terms if each}, reverse=True):
-            if not 0 < zeros < shift:
-                continue
-            upper = Poly((each, c >> zeros) for each, c in terms if not each or c % (1 << zeros) == 0)
-            lower = self._boxed(value.poly - upper * (1 << zeros))
-            if lower.low >= 0 and lower.high >> zeros == 0:
-                shifted = Bounded(upper, value.low >> zeros, value.high >> zeros)
-                remainder, quotient = self._split(shifted, shift - zeros)
-                return lower.plus(remainder, 1 << zeros), quotient
-        return None
-
-    def _nested(
-        self, known: dict[int, tuple[Bounded, Bounded]], shift: int
-    ) -> tuple[Bounded, Bounded] | None:
-        """Split a piece of an earlier split of the same value, so that the two stay related."""
-        if not known:
-            return None
-        nearest = min(known, key=lambda earlier: abs(earlier - shift))
-        remainder, quotient = known[nearest]
-        if nearest < shift:
-            middle, top = self._split(quotient, shift - nearest)
-            return remainder.plus(middle, 1 << nearest), top
-        bottom, middle = self._split(remainder, shift)
-        return bottom, middle.plus(quotient, 1 << nearest - shift)
-
-    def _new_split(self, value: Bounded, shift: int) -> tuple[Bounded, Bounded]:
-        least = value.low >> shift
-        remainder, remainder_value = self._variable(0, (1 << shift) - 1)
-        quotient, quotient_value = self._variable(0, (value.high >> shift) - least)
-        self.system.steps.append(Split(value.poly - (least << shift), shift, remainder, quotient))
-        return remainder_value, quotient_value.plus(constant(least))
-
     def _bitwise(self, op: str, a: Bounded, b: Bounded) -> Bounded:
         if min(a.low, b.low) < 0:
-            raise Undecided("applies a bitwise operation to a negative number", self._origin)
+            raise Undecided("applies a bitwise operation to a negative number", self.origin)
         if a.low == a.high:
             a, b = b, a
         ones = (1 << max(a.high, b.high).bit_length()) - 1
         if b.low == b.high:
-            inside, outside = (lambda: self._masked(a, b.low)), (lambda: self._masked(a, ones - b.low))
             if op == "and":
-                return inside()
-            return outside().plus(b) if op == "or" else outside().plus(b).plus(inside(), -1)
-        for mask, other in ((a, b), (b, a)):
-            if (bit := self._only_bit(mask)) is not None:
-                cases = [self._bitwise(op, other, constant(mask.poly.at({bit: case}))) for case in (0, 1)]
-                return self._choose(bit, *cases)
+                return self._masked(a, b.low)
+            either = self._masked(a, ones - b.low).plus(b)
+            return either if op == "or" else either.plus(self._masked(a, b.low), -1)
+        # Compilers write a choice as ((x ^ y) & mask) ^ x.
+        for mixed, other in ((a, b), (b, a)):
+            if op == "xor" and other.poly in self._unmixed.get(mixed.poly, ()):
+                return self._unmixed[mixed.poly][other.poly]
+        for bit in (self.only_bit(a), self.only_bit(b), *(self._chooser(each) for each in (a, b))):
+            if bit is not None:
+                cases = zip(self._cases(a, bit), self._cases(b, bit), strict=True)
+                return self.choose(bit, *(self._bitwise(op, *pair) for pair in cases))
         both = self._conjunction(a, b)
         if op == "and":
             return both
         result = a.plus(b).plus(both, -1 if op == "or" else -2)
+        if op == "xor":
+            self._unmixed[result.poly] = {a.poly: b, b.poly: a}
         return Bounded(result.poly, max(result.low, 0), min(result.high, ones))
+
+    def _chooser(self, value: Bounded) -> int | None:
+        """The bit that made the value, if that is a word under a mask."""
+        bit, *cases = self.choices.get(value.poly, (None,))
+        return bit if ZERO in cases else None
+
+    def _cases(self, value: Bounded, bit: int) -> list[Bounded]:
+        """The value if the bit is 0, and if it is 1."""
+        if self.only_bit(value) == bit:
+            return [constant(value.poly.at({bit: case})) for case in (0, 1)]
+        if self._chooser(value) == bit:
+            return list(self.choices[value.poly][1:])
+        return [value, value]
 
     def _masked(self, value: Bounded, mask: int) -> Bounded:
         result = ZERO
         for run in re.finditer("1+", f"{mask:b}"[::-1]):
-            result = result.plus(self._field(value, run.start(), len(run[0])), 1 << run.start())
+            result = result.plus(self.field(value, run.start(), len(run[0])), 1 << run.start())
         return result
 
     def _conjunction(self, a: Bounded, b: Bounded) -> Bounded:
         for upper, lower in ((a, b), (b, a)):
-            if lower.high >> min(map(_trailing_zeros, upper.poly.terms.values())) == 0:
+            if lower.high >> min(map(trailing_zeros, upper.poly.terms.values())) == 0:
                 return ZERO
         key = frozenset((a.poly, b.poly))
         if key not in self._conjunctions:
-            variable, self._conjunctions[key] = self._variable(0, min(a.high, b.high))
+            variable, self._conjunctions[key] = self.variable(0, min(a.high, b.high))
             self.system.steps.append(Conjunction(a.poly, b.poly, variable))
         return self._conjunctions[key]
-
-
-def _trailing_zeros(value: int) -> int:
-    return (value & -value).bit_length() - 1

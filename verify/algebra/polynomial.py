@@ -54,8 +54,8 @@ class Poly:
         return f"Poly({list(self.terms.items())})"
 
     @property
-    def constant(self) -> int:
-        return self.terms.get((), 0)
+    def size(self) -> int:
+        return sum(len(monomial) or 1 for monomial in self.terms)
 
     @property
     def variables(self) -> set[int]:

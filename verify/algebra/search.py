@@ -12,6 +12,7 @@ from forge25519.verify.algebra.system import Definition, Fact, Split, Step, Syst
 MAX_BOUND_MONOMIALS = 120
 MAX_GUESSES = 3
 MAX_CUTS = 12
+MAX_SUMMARY_SPAN = 2**258
 LEMMA_WINDOWS = (4, 10, 24)  # numbers of equations
 GOAL_WINDOWS = (12, 24, 48, 200)
 LEMMA_EFFORT = 100_000
@@ -100,8 +101,8 @@ class Search:
             rewriting.remove_remainders(tail, self.lemmas)
             terms = rewriting.terms.items()
             early = Poly((each, c) for each, c in terms if len(each) == 1 and self._precedes(each[0], cut))
-            summary = self._best_bound(early)
-            if summary is None or summary.high - summary.low > 1 << 258:
+            summary = self._summarise(early)
+            if summary is None:
                 continue
             needed = set().union(*map(uses, tail))
             named = [
@@ -114,10 +115,12 @@ class Search:
     def _precedes(self, variable: int, cut: int) -> bool:
         return self.position.get(variable, -1) < cut
 
-    def _best_bound(self, poly: Poly) -> Fact | None:
+    def _summarise(self, poly: Poly) -> Fact | None:
+        """The best bounds seen on a backward walk, if they are narrow enough to be of use."""
         ranges = [rewriting.range(self.assumptions) for rewriting in self._walk(poly)]
-        bound = Fact(poly, max(low for low, _ in ranges), min(high for _, high in ranges))
-        return bound if self.by_rewriting(bound) else None
+        low, high = max(low for low, _ in ranges), min(high for _, high in ranges)
+        bound = Fact(poly, low, high)
+        return bound if high - low <= MAX_SUMMARY_SPAN and self.by_rewriting(bound) else None
 
     def _walk(self, poly: Poly) -> Iterator[Rewriting]:
         rewriting = Rewriting(self.system, poly)

@@ -132,6 +132,12 @@ class System:
             high += coefficient * most
         return low, high
 
+    def admits(self, point: Sequence[int]) -> bool:
+        within = all(
+            low <= value <= high for low, value, high in zip(self.lows, point, self.highs, strict=True)
+        )
+        return within and all(fact.holds_at(point) for step in self.steps for fact in step.facts)
+
     def complete(self, leaves: Iterable[tuple[int, int]]) -> list[int]:
         """The value of every variable, given those that no step defines."""
         point = [0] * len(self.lows)

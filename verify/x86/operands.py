@@ -7,7 +7,7 @@ from typing import TypeAlias, TypeVar
 
 from forge25519.verify.memory import Pointer
 from forge25519.verify.objects import Constants
-from forge25519.verify.terms import Word, bits
+from forge25519.verify.terms import Word, bits, insert
 from forge25519.verify.x86.state import X86
 
 
@@ -24,7 +24,7 @@ class Register:
 
     def write(self, cpu: X86, word: Word) -> None:
         if self.width < 32:
-            word += bits(cpu.registers[self.name], self.width, 64 - self.width) * (1 << self.width)
+            word = insert(cpu.registers[self.name], word, 0, self.width)
         cpu.set_register(self.name, word)
 
 

@@ -142,6 +142,11 @@ def _cqo(cpu: X86) -> None:
     cpu.registers["rdx"] = bits(cpu.registers["rax"], 63, 1) * (2**64 - 1)
 
 
+@FORMS.define("cdqe", "")
+def _cdqe(cpu: X86) -> None:
+    _sign_extend(cpu, Register("rax", 64), Register("rax", 32))
+
+
 @FORMS.define("xchg", "rW,rW")
 def _xchg(cpu: X86, first: Register, second: Register) -> None:
     a, b = first.read(cpu), second.read(cpu)
@@ -244,6 +249,15 @@ for _name, _how in {"shl": shift_left, "shr": shift_right, "sar": _shift_signed}
 FORMS.define("rorx", "rW,rW/mW,i", feature="bmi2")(
     partial(_quiet_shift, lambda word, count, width: _funnel(word, word, count, width))
 )
+
+
+@FORMS.define("bzhi", "rW,rW/mW,rW", feature="bmi2")
+def _zero_high_bits(cpu: X86, to: Register, source: Place, count: Register) -> None:
+    word, ones, count_bits = source.read(cpu), (1 << to.width) - 1, to.width.bit_length() - 1
+    keeps_all = nonzero(bits(count.read(cpu), count_bits, 8 - count_bits))
+    result = select(keeps_all, word & ones - _shifted(cpu, shift_left, ones, count, to.width), word)
+    _set_flags(cpu, result, to.width, keeps_all, 0)
+    to.write(cpu, result)
 
 
 def _double_shift(left: bool, cpu: X86, to: Place, source: Register, count: Immediate) -> None:

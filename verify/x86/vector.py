@@ -8,7 +8,7 @@ from itertools import product
 from typing import TypeAlias
 
 from forge25519.verify.memory import require_public
-from forge25519.verify.terms import Word, bits, select
+from forge25519.verify.terms import Word, bits, concatenate, select
 from forge25519.verify.x86.operands import Address, Forms, Immediate, Place, Register, Vector
 from forge25519.verify.x86.scalar import shift_left, shift_right
 from forge25519.verify.x86.state import X86
@@ -165,7 +165,7 @@ def _shuffle_halves(view: Lanewise, to: Vector, source: Packed, order: Immediate
             result.append(pair[low // 2])
         else:
             low_half, high_half = (bits(pair[half // 2], 32 * (half % 2), 32) for half in (low, high))
-            result.append(low_half + high_half * 2**32)
+            result.append(concatenate(low_half, high_half, 32))
     view.write(to, result)
 
 

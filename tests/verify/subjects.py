@@ -1,0 +1,64 @@
+"""The code that the verifier's tests work on: other people's, ours, and fragments written in place."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from forge25519.bench.peers import cryptopt_source, s2n_bignum_source
+from forge25519.verify.api import decode, verify_file
+from forge25519.verify.contracts import Contract, Representation, find_contract
+from forge25519.verify.hints import NO_HINTS, Hints, hints_path, load_hints
+from forge25519.verify.machine import Program
+from forge25519.verify.objects import load_function
+from forge25519.verify.toolchain import Toolchain
+
+OUT = Path(__file__).parents[2] / "out"
+ENGINES = ("x86-64", "skylake", "zen5")
+FOREIGN = (
+    *(f"bignum_{name}_p25519" for name in ("add", "sub", "neg", "double")),
+    *(f"bignum_{name}_p25519{twin}" for name in ("cmul", "mul", "sqr") for twin in ("", "_alt")),
+    "bignum_mod_p25519_4",
+    "fiat_curve25519_adx_mul",
+    "fiat_curve25519_adx_square",
+)
+
+
+@dataclass(frozen=True)
+class Subject:
+    program: Program
+    contract: Contract
+    hints: Hints = NO_HINTS
+
+
+@cache
+def foreign(name):
+    if name.startswith("fiat"):
+        path, flags, symbol = cryptopt_source(name.rpartition("_")[2])
+    else:
+        path, flags, symbol = *s2n_bignum_source(name), name
+    folders = [Path(flag.removeprefix("-I")) for flag in flags]
+    function = load_function(path, symbol, Toolchain(), folders)
+    return Subject(decode(function), find_contract(name, Representation()))
+
+
+@cache
+def ours(model, name):
+    path = OUT / model / f"{name}.S"
+    hints = load_hints(hints_path(path)) if hints_path(path).exists() else NO_HINTS
+    return Subject(
+        decode(load_function(path, name, Toolchain())), find_contract(name, Representation()), hints
+    )
+
+
+def write_function(folder, body, data=""):
+    """Write f.S, whose line n + 3 is the nth of the statements that `;` separates in `body`."""
+    path = folder / "f.S"
+    statements = "\n".join(each.strip() for each in body.split(";"))
+    path.write_text(f".intel_syntax noprefix\n.globl f\nf:\n{statements}\n.size f, . - f\n{data}\n")
+    return path
+
+
+def verify_text(folder, body, spec="a", data="", features=None, **representation):
+    path = write_function(folder, body, data)
+    representation = Representation(**{"weak": True, **representation})
+    return verify_file(path, spec=spec, features=features, representation=representation)
