@@ -10,7 +10,7 @@ from forge25519.verify import keybits
 from forge25519.verify.algebra.arithmetic import Arithmetic
 from forge25519.verify.algebra.lowering import Lowering
 from forge25519.verify.terms import KEY, Pool, bits, cone, insert, nonzero, select, signed, substitute
-from forge25519.verify.x86 import scalar, vector
+from forge25519.verify.x86 import forms
 from forge25519.verify.x86.silicon import check_semantics
 
 needs_x86 = pytest.mark.skipif(host_cpu().architecture != "x86-64", reason="this CPU is not x86-64")
@@ -20,7 +20,7 @@ needs_x86 = pytest.mark.skipif(host_cpu().architecture != "x86-64", reason="this
 def test_every_form_agrees_with_this_cpu():
     report = check_semantics(host_cpu().features, trials=6)
     assert report.mismatches == ()
-    assert report.forms + len(report.skipped) == len(scalar.FORMS) + len(vector.FORMS)
+    assert report.forms + len(report.skipped) == len(forms.SCALAR) + len(forms.VECTOR)
     if report.skipped:
         pytest.skip(f"{report.forms} forms agree; this CPU lacks {len(report.skipped)}")
 
@@ -29,8 +29,8 @@ def test_every_form_agrees_with_this_cpu():
 @pytest.mark.parametrize(("mnemonic", "mistaken_for"), [("adc", "add"), ("sar", "shr"), ("cmp", "test")])
 def test_wrong_semantics_are_noticed(monkeypatch, mnemonic, mistaken_for):
     kinds = ("r64", "i")
-    wrong = replace(scalar.FORMS[mnemonic, kinds], execute=scalar.FORMS[mistaken_for, kinds].execute)
-    monkeypatch.setitem(scalar.FORMS, (mnemonic, kinds), wrong)
+    wrong = replace(forms.SCALAR[mnemonic, kinds], execute=forms.SCALAR[mistaken_for, kinds].execute)
+    monkeypatch.setitem(forms.SCALAR, (mnemonic, kinds), wrong)
     report = check_semantics(host_cpu().features, variants=6, mnemonics=frozenset([mnemonic]))
     assert report.mismatches
     assert all(each.startswith(mnemonic) for each in report.mismatches)

@@ -61,8 +61,8 @@ class Lowering(Arithmetic):
             case "concatenate", [low, high, width]:
                 return low.plus(high, 1 << width.low)
             case "nonzero", [a]:
-                width = a.high.bit_length()
-                return self.split(a.plus(constant((1 << width) - 1)), width)[1]
+                length = a.high.bit_length()
+                return self.split(a.plus(constant((1 << length) - 1)), length)[1]
             case "select", [index, *options]:
                 return self.select(index, options)
             case "and" | "or" | "xor", [a, b]:

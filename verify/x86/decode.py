@@ -10,7 +10,7 @@ import capstone
 from forge25519.verify.machine import Instruction, Program
 from forge25519.verify.objects import Function, Relocation
 from forge25519.verify.report import Undecided
-from forge25519.verify.x86 import scalar, vector
+from forge25519.verify.x86 import arithmetic, forms, vector
 from forge25519.verify.x86.operands import Address, Form, Immediate, Operand, Register, Vector
 from forge25519.verify.x86.state import GENERAL, MASKS, X86
 
@@ -80,17 +80,17 @@ def _refuse(reason: str, cpu: X86) -> None:
 def _instruction(offset: int, text: str, code: bytes, patches: Sequence[Relocation]) -> Instruction:
     mnemonic, _, rest = text.partition(" ")
     if mnemonic == "nop" and not patches and _is_plain_nop(code):
-        return Instruction(offset, text, scalar.FORMS["nop", ()].execute, is_padding=True)
+        return Instruction(offset, text, forms.SCALAR["nop", ()].execute, is_padding=True)
     masking = MASKING.search(rest)
     parsed = [_operand(each) for each in MASKING.sub("", rest).split(", ") if each]
     kinds = tuple(kind for kind, _ in parsed)
     operands = _relocate([operand for _, operand in parsed], code, patches)
     if mnemonic in ("div", "idiv"):
-        return Instruction(offset, text, scalar.divide, operands)
-    form = scalar.FORMS.get((mnemonic, kinds)) or vector.FORMS.get((mnemonic, kinds))
+        return Instruction(offset, text, arithmetic.divide, operands)
+    form = forms.SCALAR.get((mnemonic, kinds)) or forms.VECTOR.get((mnemonic, kinds))
     if form is None or (masking and not form.maskable) or _has_stray_prefix(mnemonic, kinds, code):
         raise Undecided(UNKNOWN)
-    if (mnemonic, kinds) in scalar.FORMS:
+    if (mnemonic, kinds) in forms.SCALAR:
         return Instruction(offset, text, form.execute, operands, frozenset(filter(None, [form.feature])))
 
     width = max((each.width for each in operands if isinstance(each, Vector)), default=0)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from random import Random
 
-from forge25519.verify.x86 import scalar, vector
+from forge25519.verify.x86 import forms
 from forge25519.verify.x86.decode import SIZES, register_names
 
 DATA_REGISTERS = ("rax", "rcx", "rdx", "r8", "r11")
@@ -35,7 +35,7 @@ def vector_numbers(evex: bool) -> tuple[int, ...]:
 
 
 def all_snippets(random: Random, variants: int) -> Iterator[Snippet]:
-    for form, row in (scalar.FORMS | vector.FORMS).items():
+    for form, row in (forms.SCALAR | forms.VECTOR).items():
         mnemonic = form[0]
         if mnemonic in BALANCED:
             yield Snippet(form, BALANCED[mnemonic])
