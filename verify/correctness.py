@@ -188,7 +188,8 @@ class _SegmentProof:
         if goal.constant is not None and not cone(value.words):
             self.values["constant"] = Value((*saturated().split(goal.constant),), saturated())
             self.meaning["constant"] = self.meanings.lift(goal.constant)
-        names = sorted([*self.values][::-1], key=lambda name: self.values[name].words != value.words)
+        names = list(reversed(self.values))
+        names.sort(key=lambda name: self.values[name].words != value.words)
         matches = (name for name in names if self.meanings.are_equal(self.meaning[name], goal, subject))
         if match := next(matches, None):
             self._claim(subject, value, parse_formula(match))
