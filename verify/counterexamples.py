@@ -79,7 +79,7 @@ def _aim(contract: Contract, inputs: list[list[int]], random: Random) -> None:
         return contract.expected([*inputs[:free], layout.split(value), *inputs[free + 1 :]])[output]
 
     offset, slope = result(0), result(1) - result(0)
-    solution = (join(saturated().sample(random), 64) - offset) * pow(slope, P - 2, P) % P
+    solution = (join(saturated(P - 1).sample(random), 64) - offset) * pow(slope, P - 2, P) % P
     if result(P - 1) == result(1):
         # As p = 5 (mod 8), a square has this as a root, or this times a root of -1.
         root = pow(solution, (P + 3) // 8, P)

@@ -34,12 +34,14 @@ class Layout:
 
     def sample(self, random: Random) -> list[int]:
         """Admissible words that are likely to sit next to a carry."""
-        kind = random.randrange(8)
-        if kind < 2:
-            edge = random.choice((0, P, 2 * P, self.maximum, self.maximum))
-            words = self.split(max(0, min(edge + random.randint(-20, 20) * kind, self.maximum)))
+        kind = random.randrange(10)
+        if kind < 4:
+            shift = self.radix * random.randrange(len(self.word_max))
+            boundary = random.getrandbits(random.choice((1, self.radix - 1))) << shift
+            edge = random.choice((0, P, 2 * P, self.maximum, self.maximum)) if kind < 2 else boundary
+            words = self.split(max(0, min(edge + random.randint(-20, 20) * (kind % 2), self.maximum)))
         else:
-            uniform = 1 if kind < 4 else random.choice((0, 0.25))
+            uniform = 1 if kind < 6 else random.choice((0, 0.25))
             words = [
                 random.randint(0, high) if random.random() < uniform else _corner(random, high)
                 for high in self.word_max

@@ -117,6 +117,11 @@ def _parse(elf: Any, path: Path, name: str) -> Function:
         raise InputError(f"{path} defines no function {name}; choose one with --function (it has: {names})")
     entry = in_code[name]
     section, start = entry["st_shndx"], entry["st_value"]
+    if (
+        entry["st_info"]["type"] not in ("STT_FUNC", "STT_NOTYPE")
+        or elf.get_section(section)["sh_type"] != "SHT_PROGBITS"
+    ):
+        raise InputError(f"{path}: {name} is not a plain function; name the code itself with --function")
     code = elf.get_section(section).data()[start:][: entry["st_size"] or None]
     if len(code) > MAX_CODE_BYTES:
         raise InputError(f"{path}: {name} is larger than the limit of {MAX_CODE_BYTES >> 20} MiB of code")

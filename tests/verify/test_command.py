@@ -141,6 +141,11 @@ def test_damaged_objects_give_no_traceback(tmp_path):
     assert refused >= 30
 
 
+def test_resolver_is_not_taken_for_the_function(tmp_path):
+    with pytest.raises(InputError, match="not a plain function"):
+        verify_file(write_function(tmp_path, copy(), ".type f, @gnu_indirect_function"), spec="a")
+
+
 def test_other_architecture_is_named(tmp_path):
     (tmp_path / "f.S").write_text("f: ret\n")
     with pytest.raises(InputError, match="EM_RISCV"):

@@ -88,6 +88,7 @@ def test_planted_fault_is_refuted(tmp_path, middle, reason):
         ("mov rax, fs:[0]", "not an instruction"),
         ("mov rax, [esi]", "not an instruction"),
         (".byte 0x66, 0xeb, 0x00", "not an instruction"),
+        (".byte 0x48, 0xf3, 0x01, 0xc0", "not an instruction"),
         (".byte 0x06", "not an instruction"),
         ("vzeroall", "not an instruction"),
         ("call elsewhere", "changed by the linker"),

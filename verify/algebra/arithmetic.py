@@ -91,7 +91,7 @@ class Arithmetic:
         bit = self.only_bit(index)
         if bit is None:
             raise Undecided("chooses by something that is not a bit", self.origin)
-        return self._by_cases(bit, index, options.__getitem__)
+        return self._by_cases(bit, index, lambda case: options[case & 1])
 
     def product(self, a: Bounded, b: Bounded) -> Bounded:
         for factor, other in ((a, b), (b, a)):

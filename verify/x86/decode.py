@@ -16,6 +16,8 @@ from forge25519.verify.x86.state import GENERAL, MASKS, X86
 
 R_X86_64_PC32 = 2
 EVEX_PREFIX = 0x62
+LEGACY_PREFIXES = bytes.fromhex("26 2e 36 3e 64 65 66 67 f0 f2 f3")
+REX_PREFIXES = bytes(range(0x40, 0x50))
 UNKNOWN = "is not an instruction that the verifier knows"
 
 SIZES = {"byte": 8, "word": 16, "dword": 32, "qword": 64, "xmmword": 128, "ymmword": 256, "zmmword": 512}
@@ -113,7 +115,9 @@ def _is_plain_nop(code: bytes) -> bool:
 
 def _has_stray_prefix(mnemonic: str, kinds: tuple[str, ...], code: bytes) -> bool:
     """Capstone drops some prefixes from its text, although they change or forbid the instruction."""
-    prefixes = code[: len(code) - len(code.lstrip(b"\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3"))]
+    prefixes = code[: len(code) - len(code.lstrip(LEGACY_PREFIXES + REX_PREFIXES))]
+    if prefixes and prefixes[-1] in REX_PREFIXES and mnemonic[0] not in "vk":
+        prefixes = prefixes[:-1]
     if mnemonic in ("adox", "endbr64", "movdqu"):
         return prefixes != b"\xf3"
     if mnemonic == "movq":
