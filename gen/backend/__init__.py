@@ -1,0 +1,1 @@
+"""Scheduling, register allocation and simulation. Nothing here names an instruction set."""

@@ -1,0 +1,1 @@
+"""The built-in routines, written in the DSL."""

@@ -1,0 +1,90 @@
+"""The routines that `generate` knows by name, and the formulas that each may be built from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from forge25519.gen.curves import field
+from forge25519.gen.curves.x25519 import three_level_ladder, two_level_ladder, x25519
+from forge25519.gen.dsl import Kernel
+from forge25519.gen.placement import Either, Placement
+from forge25519.verify.errors import InputError, unknown
+
+
+@dataclass(frozen=True)
+class Formula:
+    """One way to compute a routine. With a placement, that loop runs on a vector engine."""
+
+    kernel: Kernel
+    placement: Placement | None = None
+
+
+@dataclass(frozen=True)
+class Routine:
+    """A function to generate. A top-level one clears its secrets before it returns."""
+
+    formulas: dict[str, Formula]
+    output: str = "z"
+    top_level: bool = False
+
+    @property
+    def kernel(self) -> Kernel:
+        """The reference formula; all of them share its name and signature."""
+        return next(iter(self.formulas.values())).kernel
+
+
+# Sums and differences pair neighbouring lanes, which is the cheapest shuffle, and each product of
+# the first level keeps one operand in its own lane.
+EIGHT_LANES = Placement(
+    loop="ladder",
+    state=("xs", "zs", "xu", "zu", "xx", "zx", "xs", "zs"),
+    rows=(
+        ("As", "zs", "Au", "Bu", "Cx", "Dx", "xs", "Bs"),
+        ("As", "z4", "Au", "Bu", "Cx", "Dx", "x4a", "Bs"),
+        ("AA", "E", "AuBs", "BuAs", "CBx", "DAx", "aE", "BB"),
+        ("AA", "E", Either("swap", "T", "S"), Either("swap", "S", "T"), "Sx", "Tx", "F", "BB"),
+        ("xs_next", "zs_next", "xu_next", "zu_next", "xx_next", "zx_next", "xs_next", "zs_next"),
+    ),
+)
+
+
+def single(kernel: Kernel, *, output: str = "z", top_level: bool = False) -> Routine:
+    """A routine with one formula."""
+    return Routine({"as written": Formula(kernel)}, output, top_level)
+
+
+ROUTINES = {
+    routine.kernel.name: routine
+    for routine in (
+        single(field.bignum_add_p25519),
+        single(field.bignum_sub_p25519),
+        single(field.bignum_neg_p25519),
+        single(field.bignum_double_p25519),
+        single(field.bignum_cmul_p25519),
+        single(field.bignum_mul_p25519),
+        single(field.bignum_sqr_p25519),
+        single(field.bignum_mod_p25519_4),
+        single(field.bignum_inv_p25519, top_level=True),
+        Routine(
+            {
+                "three-level ladder": Formula(x25519(three_level_ladder)),
+                "two-level ladder": Formula(x25519(two_level_ladder), EIGHT_LANES),
+            },
+            output="res",
+            top_level=True,
+        ),
+    )
+}
+
+
+def _short_name(symbol: str) -> str:
+    return symbol.split("_")[1]
+
+
+def find_routines(names: Sequence[str] | None) -> list[Routine]:
+    """The routines with these symbols or short names (mul, x25519), in any letter case; none means all."""
+    known = ROUTINES | {_short_name(symbol): routine for symbol, routine in ROUTINES.items()}
+    for name in names or ():
+        if name.lower() not in known:
+            raise InputError(unknown("kernel", name, ROUTINES))
+    wanted = {known[name.lower()].kernel.name for name in names} if names else ROUTINES
+    return [routine for symbol, routine in ROUTINES.items() if symbol in wanted]

@@ -1,0 +1,28 @@
+"""The formula language: Python functions over elements of the field of 2^255 - 19 elements.
+
+A formula is traced once into a graph. It knows nothing of limbs, lanes or registers, and it has no
+way to branch or index on a secret.
+"""
+
+from forge25519.gen.dsl.graph import P
+from forge25519.gen.dsl.kernel import AtMost, Kernel, Reduced, Word, kernel
+from forge25519.gen.dsl.loops import repeat
+from forge25519.gen.dsl.values import U256, Bit, Fe, Round, cswap, invert, lookup, select
+
+__all__ = [
+    "U256",
+    "AtMost",
+    "Bit",
+    "Fe",
+    "Kernel",
+    "P",
+    "Reduced",
+    "Round",
+    "Word",
+    "cswap",
+    "invert",
+    "kernel",
+    "lookup",
+    "repeat",
+    "select",
+]

@@ -1,0 +1,97 @@
+"""The field graph that tracing a formula produces."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from types import FrameType
+
+P = 2**255 - 19
+
+_serials = itertools.count()
+
+
+class Kind(Enum):
+    """What a node holds."""
+
+    FIELD = auto()
+    INTEGER = auto()
+    BIT = auto()
+    CONTROL = auto()
+
+
+class Op(Enum):
+    """What a node does. The value is how a listing prints it, from its arguments and its `value`."""
+
+    INPUT = "argument {value}"
+    CONSTANT = "{value}"
+    ADD = "{0} + {1}"
+    SUB = "{0} - {1}"
+    MUL = "{0} * {1}"
+    INVERT = "1 / {0}"
+    SELECT = "{1} if {0} else {2}"
+    AND = "{0} & {value:#x}"
+    OR = "{0} | {value:#x}"
+    TO_FIELD = "{0} mod p"
+    BIT = "bit {value} of {0}"
+    ROUND_BIT = "bit {1}{value:+} of {0}"
+    XOR = "{0} ^ {1}"
+    ROUND = "round number"
+    STATE = "loop state"
+    LOOP = "loop"
+    RESULT = "result {value} of {0}"
+
+
+@dataclass(eq=False)
+class Node:
+    """One operation. `scope` is the innermost loop in which it varies; `frame` is where it was written."""
+
+    op: Op
+    kind: Kind
+    args: tuple[Node, ...] = ()
+    value: int = 0
+    scope: Loop | None = None
+    loop: Loop | None = None
+    name: str = ""
+    frame: FrameType | None = None
+    serial: int = field(default_factory=lambda: next(_serials))
+
+    def __post_init__(self) -> None:
+        if self.scope is None:
+            scopes = [arg.scope for arg in self.args if arg.scope]
+            self.scope = max(scopes, key=lambda loop: loop.serial, default=None)
+
+    @property
+    def equation(self) -> str:
+        """The node as a listing shows it."""
+        names = [str(arg.value) if arg.op is Op.CONSTANT else arg.name for arg in self.args]
+        return f"{self.name} = {self.op.value.format(*names, value=self.value)}"
+
+
+@dataclass(eq=False)
+class Loop:
+    """A counted loop. The arguments of its LOOP node are the first state, then what the body captures."""
+
+    name: str
+    title: str
+    rounds: range
+    invariant: dict[str, str]
+    serial: int = field(default_factory=lambda: next(_serials))
+    state: tuple[Node, ...] = ()
+    body: tuple[Node, ...] = ()
+    next_state: tuple[Node, ...] = ()
+
+
+def gather(roots: Iterable[Node], scope: Loop | None) -> tuple[tuple[Node, ...], tuple[Node, ...]]:
+    """The nodes of `scope` that the roots need, and the outer nodes those use, each in written order."""
+    seen = set(pending := list(roots))
+    while pending:
+        node = pending.pop()
+        if node.scope is scope:
+            fresh = [arg for arg in node.args if arg not in seen]
+            seen.update(fresh)
+            pending += fresh
+    ordered = sorted(seen, key=lambda node: node.serial)
+    return tuple(n for n in ordered if n.scope is scope), tuple(n for n in ordered if n.scope is not scope)

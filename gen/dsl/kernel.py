@@ -1,0 +1,102 @@
+"""Turns a formula into a kernel: a traced graph with a signature and named values."""
+
+from __future__ import annotations
+
+import inspect
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, get_args, get_type_hints
+
+from forge25519.gen.dsl.evaluate import evaluate
+from forge25519.gen.dsl.graph import Kind, Node, Op, P, gather
+from forge25519.gen.dsl.values import INTEGER_BITS, U256, Fe, Traced
+
+
+@dataclass(frozen=True)
+class AtMost:
+    """The caller's promise about an argument: `Annotated[Fe, AtMost(P)]`."""
+
+    maximum: int
+    by_value: bool = False
+
+
+Reduced = Annotated[Fe, AtMost(P - 1)]
+Word = Annotated[Fe, AtMost(2**64 - 1, by_value=True)]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """An argument: a pointer to four words, or one word passed by value."""
+
+    node: Node
+    bound: AtMost
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A traced formula. Call it with integers to evaluate it."""
+
+    name: str
+    summary: str
+    parameters: tuple[Parameter, ...]
+    nodes: tuple[Node, ...]
+    outputs: tuple[Node, ...]
+
+    def __call__(self, *arguments: int) -> tuple[int, ...]:
+        values = {parameter.node: value for parameter, value in zip(self.parameters, arguments, strict=True)}
+        evaluate(self.nodes, values)
+        return tuple(values[node] % P for node in self.outputs)
+
+
+def kernel(formula: Callable[..., Fe | int | tuple[Fe | int, ...]]) -> Kernel:
+    """Trace a function whose arguments are annotated Fe, Reduced, Word or U256."""
+    annotations = get_type_hints(formula, include_extras=True)
+    names = inspect.signature(formula).parameters
+    parameters = tuple(_parameter(i, name, annotations.get(name, Fe)) for i, name in enumerate(names))
+    result = formula(*(Fe(p.node) if p.node.kind is Kind.FIELD else U256(p.node) for p in parameters))
+    outputs = tuple(
+        Fe.of(value).node for value in (result if isinstance(result, tuple | list) else (result,))
+    )
+    if not outputs:
+        raise TypeError(f"{formula.__name__} must return at least one field element")
+    nodes, escaped = gather((*(p.node for p in parameters), *outputs), None)
+    if escaped:
+        raise TypeError("a value computed inside a loop is used after it; return it as part of the state")
+    _name_nodes(nodes)
+    return Kernel(formula.__name__, inspect.getdoc(formula) or "", parameters, nodes, outputs)
+
+
+def _parameter(position: int, name: str, annotation: object) -> Parameter:
+    base, bound, *_ = get_args(annotation) or (annotation, AtMost(2**INTEGER_BITS - 1))
+    if base not in (Fe, U256) or not isinstance(bound, AtMost):
+        raise TypeError(f"argument {name} must be annotated Fe, Reduced, Word or U256")
+    return Parameter(
+        Node(Op.INPUT, Kind.FIELD if base is Fe else Kind.INTEGER, (), position, name=name), bound
+    )
+
+
+def _scopes(nodes: Sequence[Node]) -> Iterator[Sequence[Node]]:
+    yield nodes
+    for node in nodes:
+        if node.loop:
+            yield from _scopes(node.loop.body)
+
+
+def _name_nodes(nodes: Sequence[Node]) -> None:
+    """Name each node after the variable that held it, uniquely within its loop."""
+    scopes = list(_scopes(nodes))
+    for frame in dict.fromkeys(node.frame for node in itertools.chain(*scopes) if node.frame):
+        for name, value in frame.f_locals.items():
+            if isinstance(value, Traced) and value.node.frame is frame and not value.node.name:
+                value.node.name = name
+    for scope in scopes:
+        taken: Counter[str] = Counter()
+        for node in scope:
+            stem = node.name = node.name or (node.loop.name if node.loop else node.op.name.lower())
+            while taken[node.name]:
+                taken[stem] += 1
+                node.name = f"{stem}_{taken[stem]}"
+            taken[node.name] = 1
+            node.frame = None

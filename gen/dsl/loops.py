@@ -1,0 +1,50 @@
+"""Counted loops."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from forge25519.gen.dsl.graph import Kind, Loop, Node, Op, gather
+from forge25519.gen.dsl.values import Bit, Fe, Round, trace
+
+
+def _node(value: Fe | Bit | int) -> Node:
+    return value.node if isinstance(value, Bit) else Fe.of(value).node
+
+
+def _wrap(node: Node) -> Fe | Bit:
+    return Bit(node) if node.kind is Kind.BIT else Fe(node)
+
+
+def repeat(
+    rounds: range,
+    step: Callable[..., tuple[Fe | Bit, ...]],
+    *first: Fe | Bit | int,
+    invariant: Mapping[str, str] | None = None,
+) -> tuple[Any, ...]:
+    """Run `state = step(t, *state)` for t in `rounds`, and return the last state.
+
+    `invariant` tells the verifier what each field element of the state, and each one that the step
+    captures, stands for in its specification. It is checked, never assumed.
+    """
+    if not rounds or abs(rounds.step) != 1:
+        raise ValueError(f"a loop needs at least one round and a step of 1 or -1, not {rounds}")
+    title = (inspect.getdoc(step) or "").partition("\n")[0]
+    loop = Loop(step.__name__.strip("_<>"), title, rounds, dict(invariant or {}))
+    initial = [_node(value) for value in first]
+    counter_name, *names = inspect.signature(step).parameters
+    if len(names) != len(initial):
+        raise TypeError(f"{loop.name} takes {len(names)} state values after the round, given {len(initial)}")
+
+    counter = Node(Op.ROUND, Kind.CONTROL, scope=loop, name=counter_name)
+    loop.state = tuple(
+        Node(Op.STATE, a.kind, scope=loop, name=n) for a, n in zip(initial, names, strict=True)
+    )
+    loop.next_state = tuple(map(_node, step(Round(counter, loop), *map(_wrap, loop.state))))
+    if [node.kind for node in loop.next_state] != [node.kind for node in initial]:
+        raise TypeError(f"{loop.name} must return a tuple with the length and the types of its state")
+    loop.body, captured = gather((*loop.state, *loop.next_state), loop)
+
+    whole = trace(Op.LOOP, Kind.CONTROL, *initial, *captured)
+    whole.loop = loop
+    return tuple(_wrap(trace(Op.RESULT, node.kind, whole, value=i)) for i, node in enumerate(initial))

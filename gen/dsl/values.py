@@ -1,0 +1,170 @@
+"""The values that formulas compute with. Each operator adds a node to the graph."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NoReturn
+
+from forge25519.gen.dsl.graph import Kind, Loop, Node, Op, P
+
+INTEGER_BITS = 256
+
+
+def trace(op: Op, kind: Kind, *args: Node, value: int = 0) -> Node:
+    """A new node, tied to the formula's own frame so that it can take the name of its variable."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+    return Node(op, kind, args, value, frame=frame)
+
+
+@dataclass(frozen=True, eq=False)
+class Traced:
+    """A secret. Python may not look at it, so a formula cannot branch on one."""
+
+    node: Node
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a formula cannot branch on a secret; use select() or cswap()")
+
+    def __eq__(self, other: object) -> NoReturn:
+        raise TypeError("a formula cannot compare secrets; use select() or cswap()")
+
+    def __index__(self) -> NoReturn:
+        raise TypeError("a formula cannot use a secret as a Python number or index; use lookup()")
+
+
+class Fe(Traced):
+    """An element of the field. Integers of any size mix in as constants."""
+
+    @staticmethod
+    def of(value: Fe | int) -> Fe:
+        """The value itself, or the constant that an integer stands for."""
+        if isinstance(value, Fe):
+            return value
+        if not isinstance(value, int):
+            raise TypeError(f"expected a field element or an integer, not {type(value).__name__}")
+        return Fe(trace(Op.CONSTANT, Kind.FIELD, value=value % P))
+
+    def __add__(self, other: Fe | int) -> Fe:
+        return _arithmetic(Op.ADD, operator.add, self, other)
+
+    def __sub__(self, other: Fe | int) -> Fe:
+        return _arithmetic(Op.SUB, operator.sub, self, other)
+
+    def __rsub__(self, other: int) -> Fe:
+        return Fe.of(other) - self
+
+    def __mul__(self, other: Fe | int) -> Fe:
+        if isinstance(other, int) and other < 0:  # a small constant is one row, its residue four
+            return -(self * -other)
+        return _arithmetic(Op.MUL, operator.mul, self, other)
+
+    def __neg__(self) -> Fe:
+        return 0 - self
+
+    def __pow__(self, exponent: int) -> Fe:
+        if not isinstance(exponent, int):
+            raise TypeError("an exponent must be an integer constant")
+        if exponent < 0:
+            return invert(self) ** -exponent
+        if exponent == 0:
+            return Fe.of(1)
+        power = self
+        for bit in f"{(exponent - 1) % (P - 1) + 1:b}"[1:]:
+            power = power * power * self if bit == "1" else power * power
+        return power
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+
+def _arithmetic(op: Op, fold: Callable[[int, int], int], left: Fe, right: Fe | int) -> Fe:
+    a, b = left.node, Fe.of(right).node
+    if a.op is b.op is Op.CONSTANT:
+        return Fe.of(fold(a.value, b.value))
+    return Fe(trace(op, Kind.FIELD, a, b))
+
+
+class Bit(Traced):
+    """A secret bit."""
+
+    @staticmethod
+    def of(value: int) -> Bit:
+        """The constant 0 or 1."""
+        return Bit(trace(Op.CONSTANT, Kind.BIT, value=int(bool(value))))
+
+    def __xor__(self, other: Bit) -> Bit:
+        return Bit(trace(Op.XOR, Kind.BIT, self.node, other.node))
+
+
+@dataclass(frozen=True)
+class Round:
+    """The public number of a loop's current round, plus a constant."""
+
+    node: Node
+    loop: Loop
+    offset: int = 0
+
+    def __add__(self, offset: int) -> Round:
+        return Round(self.node, self.loop, self.offset + offset)
+
+    def __sub__(self, offset: int) -> Round:
+        return self + -offset
+
+
+class U256(Traced):
+    """A secret 256-bit integer, such as a scalar or an encoded coordinate."""
+
+    def __and__(self, mask: int) -> U256:
+        return U256(trace(Op.AND, Kind.INTEGER, self.node, value=mask % 2**INTEGER_BITS))
+
+    def __or__(self, mask: int) -> U256:
+        return U256(trace(Op.OR, Kind.INTEGER, self.node, value=mask % 2**INTEGER_BITS))
+
+    def __getitem__(self, position: int | Round) -> Bit:
+        """The bit at a public position."""
+        if isinstance(position, Round):
+            rounds = position.loop.rounds
+            reach = [rounds[0] + position.offset, rounds[-1] + position.offset]
+            node = trace(Op.ROUND_BIT, Kind.BIT, self.node, position.node, value=position.offset)
+        else:
+            reach = [operator.index(position)]
+            node = trace(Op.BIT, Kind.BIT, self.node, value=position)
+        for end in reach:
+            if not 0 <= end < INTEGER_BITS:
+                raise IndexError(f"there is no bit {end}; positions run from 0 to {INTEGER_BITS - 1}")
+        return Bit(node)
+
+    def mod_p(self) -> Fe:
+        """This integer as a field element."""
+        return Fe(trace(Op.TO_FIELD, Kind.FIELD, self.node))
+
+
+def invert(x: Fe) -> Fe:
+    """1/x, and 0 for x = 0."""
+    return Fe(trace(Op.INVERT, Kind.FIELD, Fe.of(x).node))
+
+
+def select(bit: Bit, if_set: Fe | int, if_clear: Fe | int) -> Fe:
+    """One of two values, in constant time."""
+    if not isinstance(bit, Bit):
+        raise TypeError(f"the condition must be a Bit, such as k[0] of a U256, not {type(bit).__name__}")
+    return Fe(trace(Op.SELECT, Kind.FIELD, bit.node, Fe.of(if_set).node, Fe.of(if_clear).node))
+
+
+def cswap(swap: Bit, a: Fe, b: Fe) -> tuple[Fe, Fe]:
+    """(b, a) if the bit is set, else (a, b), in constant time."""
+    return select(swap, b, a), select(swap, a, b)
+
+
+def lookup(table: Sequence[Fe | int], bits: Sequence[Bit]) -> Fe:
+    """The entry whose index has these bits, lowest first. Every entry is read."""
+    if len(table) != 2 ** len(bits):
+        raise ValueError(f"{len(bits)} index bits need {2 ** len(bits)} entries, not {len(table)}")
+    for bit in bits:
+        table = [select(bit, odd, even) for even, odd in zip(table[::2], table[1::2], strict=True)]
+    return Fe.of(table[0])

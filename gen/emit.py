@@ -1,0 +1,88 @@
+"""Renders a candidate as an assembly file, and a set of routines as a C header."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from forge25519 import templates
+from forge25519.gen.candidate import Candidate
+from forge25519.gen.curves.catalogue import Routine
+from forge25519.gen.dsl import P
+from forge25519.gen.dsl.kernel import Parameter
+from forge25519.gen.fields.saturated import SIZE
+from forge25519.gen.isa import Isa
+from forge25519.gen.listing import Section
+
+_BOUNDS = {P - 1: "< p", P: "<= p"}
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(templates.__file__).parent),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+
+
+def _declaration(parameter: Parameter) -> str:
+    name = parameter.node.name
+    return f"uint64_t {name}" if parameter.bound.by_value else f"const uint64_t {name}[{SIZE}]"
+
+
+def prototype(routine: Routine) -> str:
+    """The C declaration."""
+    kernel = routine.kernel
+    output = f"uint64_t {routine.output}[{SIZE * len(kernel.outputs)}]"
+    return f"void {kernel.name}({', '.join([output, *map(_declaration, kernel.parameters)])});"
+
+
+def contract(routine: Routine) -> list[str]:
+    """What the routine computes and what it asks of its caller, as lines of text."""
+    limits = [
+        f"{parameter.node.name} {_BOUNDS.get(parameter.bound.maximum, f'<= {parameter.bound.maximum:#x}')}"
+        for parameter in routine.kernel.parameters
+        if parameter.bound.maximum < 2 ** (64 if parameter.bound.by_value else 64 * SIZE) - 1
+    ]
+    inputs = f"Requires {' and '.join(limits)}." if limits else "Any input is allowed."
+    return [
+        *routine.kernel.summary.splitlines(),
+        f"{inputs} The output is below p and may overlap the inputs.",
+    ]
+
+
+def code(section: Section, isa: Isa, symbol: str) -> list[tuple[str, str]]:
+    """Each instruction of a block as text, with the field operation that it serves."""
+    head = section.block.head
+    labels = {"constants": f".L{symbol}_constants", "head": f".L{symbol}_{head.label}" if head else ""}
+    return [(isa.spell(op, labels), op.note) for op in section.ops]
+
+
+def assembly(candidate: Candidate, provenance: Sequence[str] = (), symbol: str | None = None) -> str:
+    """The .S file. `provenance` is lines for its banner that say how it came about."""
+    routine, listing, isa = candidate.routine, candidate.listing, candidate.model.instruction_set
+    symbol = symbol or routine.kernel.name
+    names = [routine.output, *(parameter.node.name for parameter in routine.kernel.parameters)]
+    heads = {section.block.head for section in listing.sections}
+    template = _environment().get_template(f"{isa.name}.S.j2")
+    return template.render(
+        symbol=symbol,
+        contract=contract(routine),
+        prototype=prototype(routine),
+        abi=isa.abi,
+        arguments=zip(isa.arguments, names, strict=False),
+        features=sorted(listing.features),
+        provenance=provenance,
+        frame=isa.frame(listing, wipe=routine.top_level),
+        sections=[(s.block, s.block in heads, code(s, isa, symbol)) for s in listing.sections],
+        constants=candidate.lowered.function.constants,
+    )
+
+
+def header(model: str, declarations: Sequence[tuple[Sequence[str], str]]) -> str:
+    """The C header for one model's folder, from each routine's contract and prototype."""
+    return _environment().get_template("kernels.h.j2").render(model=model, declarations=declarations)

@@ -1,0 +1,1 @@
+"""Limb algorithms, and the engines that turn their word and lane operations into instructions."""

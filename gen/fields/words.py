@@ -1,0 +1,110 @@
+"""What the limb algorithms ask of a scalar engine: operations on 64-bit words."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import ClassVar
+
+from forge25519.gen.choices import Choices
+from forge25519.gen.ir import Bank, Builder, Value
+from forge25519.gen.isa import Isa
+
+
+class Words(ABC):
+    """A scalar engine. A carry is a flag, so it must be used before anything else is emitted.
+
+    A secret bit is a word of all zeros or all ones.
+    """
+
+    name: ClassVar[str]
+    isa: ClassVar[Isa]
+    features: ClassVar[frozenset[str]] = frozenset()
+    two_carry_chains: ClassVar[bool] = False
+
+    def __init__(self, builder: Builder, choices: Choices) -> None:
+        self.builder, self.choices = builder, choices
+        self.zero = builder.constant(0)
+
+    def emit(self, form: str, *operands: Value | int) -> tuple[Value, ...]:
+        """Append an instruction, with integers for constants, and return its results."""
+        values = [self.builder.constant(x) if isinstance(x, int) else x for x in operands]
+        return self.builder.emit(self.isa.forms[form], *values)
+
+    def op(self, form: str, *operands: Value | int) -> Value:
+        """Append an instruction and return its first result."""
+        return self.emit(form, *operands)[0]
+
+    def load(self, word: Value) -> Value:
+        """Read a word from memory now, not where it is used."""
+        return self.builder.emit(self.isa.loads[Bank.WORD], word)[0] if word.address else word
+
+    def add_three(self, columns: Iterable[tuple[Value, Value, Value]]) -> list[Value]:
+        """Add three numbers word by word on two carry chains. The sum must fit."""
+        raise NotImplementedError(f"{self.name} has one carry chain")
+
+    @abstractmethod
+    def add(self, a: Sequence[Value], b: Sequence[Value]) -> tuple[list[Value], Value]:
+        """The words of a + b, and the carry out."""
+
+    @abstractmethod
+    def subtract(self, a: Sequence[Value], b: Sequence[Value]) -> tuple[list[Value], Value]:
+        """The words of a - b, and the borrow out."""
+
+    @abstractmethod
+    def on_carry(self, carry: Value, number: int) -> Value:
+        """The number if an addition carried, else 0."""
+
+    @abstractmethod
+    def on_borrow(self, borrow: Value, number: int) -> Value:
+        """The number if a subtraction borrowed, else 0."""
+
+    @abstractmethod
+    def plus(self, a: Value, b: Value | int) -> Value:
+        """a + b mod 2^64."""
+
+    @abstractmethod
+    def times(self, a: Value, b: Value, addend: int = 0) -> Value:
+        """a b + addend mod 2^64."""
+
+    @abstractmethod
+    def wide_product(self, a: Value, b: Value) -> tuple[Value, Value]:
+        """The low and high words of a b. A run of products should share `a`."""
+
+    @abstractmethod
+    def bitwise(self, operation: str, a: Value, b: Value | int) -> Value:
+        """a "and", "or" or "xor" b."""
+
+    @abstractmethod
+    def shift_left(self, a: Value, bits: int) -> Value:
+        """a 2^bits mod 2^64."""
+
+    @abstractmethod
+    def shift_right(self, a: Value, bits: int, *, signed: bool = False) -> Value:
+        """floor(a / 2^bits)."""
+
+    @abstractmethod
+    def window(self, high: Value, low: Value, start: int) -> Value:
+        """The 64 bits of high:low from bit `start`, which is 1 to 63."""
+
+    @abstractmethod
+    def split_top_bit(self, high: Value, low: Value) -> tuple[Value, Value]:
+        """high:low divided by 2^63: the quotient, which must fit, and the remainder."""
+
+    @abstractmethod
+    def select(self, bit: Value, if_set: Sequence[Value], if_clear: Sequence[Value]) -> list[Value]:
+        """One of two lists of words."""
+
+    @abstractmethod
+    def select_by_sign(self, word: Value, if_set: Sequence[Value], if_clear: Sequence[Value]) -> list[Value]:
+        """One of two lists of words, by bit 63 of a word."""
+
+    @abstractmethod
+    def bit_at(self, array: Value, position: Value) -> Value:
+        """The bit of an array on the stack at a public position."""
+
+    @abstractmethod
+    def divstep(self, d: Value, half_f: Value, g: Value) -> tuple[Value, Value, Value]:
+        """One divstep on signed words, with d = -delta - 1/2 and f = 2 half_f + 1."""
+
+    @abstractmethod
+    def close_loop(self, counter: Value, updates: dict[Value, Value]) -> None:
+        """Count down, and go round again unless the counter was 0."""

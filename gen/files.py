@@ -1,0 +1,55 @@
+"""Reads the files that users write, and writes ours so that a failure loses nothing."""
+
+import os
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from forge25519.verify.errors import InputError
+
+MAX_BYTES = 4 * 2**20
+
+Record = TypeVar("Record", bound=BaseModel)
+
+
+def read_record(path: Path, parse: Callable[[str], object], record: type[Record], remedy: str) -> Record:
+    """Parse and validate a file. Any fault is an InputError that names the file and the place."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_BYTES + 1)
+        if len(text) > MAX_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 2**20} MiB; {remedy}")
+        return record.model_validate(parse(text))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = "".join(f"at {place}: " for place in [".".join(map(str, first["loc"]))] if place)
+        raise InputError(f"{path}: {place}{first['msg'].removeprefix('Value error, ')}; {remedy}") from error
+    except UnicodeError as error:
+        raise InputError(f"{path} is not UTF-8 text ({error}); save it as UTF-8") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {error}; {remedy}") from error
+
+
+def install(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Write every file in full beside its place, and only then rename each into it, in the order given."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if blocked := next((name for name in files if (folder / name).is_dir()), None):
+            raise InputError(f"cannot write {folder / blocked}: it is a folder; move it away")
+        with tempfile.TemporaryDirectory(prefix=".staging-", dir=folder) as staging:
+            for name, content in files.items():
+                with Path(staging, name).open("wb") as file:
+                    file.write(content)
+                    file.flush()
+                    os.fsync(file.fileno())
+            for name in files:
+                Path(staging, name).replace(folder / name)
+    except OSError as error:
+        raise InputError(
+            f"cannot write to {folder}: {error.strerror}; choose another folder with --out"
+        ) from error

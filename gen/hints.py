@@ -1,0 +1,68 @@
+"""Writes lowering's facts as the verifier's hints, in terms of the emitted instructions and registers."""
+
+import json
+
+from forge25519.gen.candidate import Candidate
+from forge25519.gen.ir import WORD_BYTES, Value
+from forge25519.gen.listing import Location, Memory
+from forge25519.gen.lower.facts import Fact, Lane, Word
+
+
+def hints(candidate: Candidate) -> str:
+    """The hints file, one value a line."""
+    listing, facts = candidate.listing, candidate.lowered.facts
+    prologue = candidate.model.instruction_set.frame(listing, wipe=False).prologue
+    number = sum(not line.startswith(".") for line in prologue)
+    written: dict[Value, Location] = {}
+    starts = {}
+    for section in listing.sections:
+        starts[section.block] = number, section.entry
+        for op in section.ops:
+            if op.instr:
+                written.update(
+                    (v, f"{number}:{place}") for v, place in zip(op.instr.outs, op.outs, strict=True)
+                )
+            number += 1
+
+    # Dead code has taken the words of some facts with it; nothing that is left depends on those.
+    values = [_fact(fact, "formula", written) for fact in facts.values if _is_located(fact, written)]
+    bits = [{"name": name, "word": written[word]} for name, word in facts.bits.items() if word in written]
+    cuts = [
+        {
+            "at": starts[cut.block][0],
+            "round": cut.round,
+            "state": [_fact(fact, "means", starts[cut.block][1]) for fact in cut.state],
+            "bits": [{"name": name, "word": _word(w, starts[cut.block][1])} for name, w in cut.bits.items()],
+        }
+        for cut in facts.cuts
+    ]
+    lists = {"values": values, "bits": bits, "cuts": cuts}
+    texts = (
+        f'"{key}": [' + ",".join(f"\n {json.dumps(x)}" for x in items) + "]" for key, items in lists.items()
+    )
+    return '{"version": 1,\n' + ",\n".join(texts) + "}\n"
+
+
+def _is_located(fact: Fact, places: dict[Value, Location]) -> bool:
+    values = (
+        word.vector if isinstance(word, Lane) else word for word in fact.words if not isinstance(word, str)
+    )
+    return all(value in places or value.constant is not None for value in values)
+
+
+def _fact(fact: Fact, formula_key: str, places: dict[Value, Location]) -> dict[str, object]:
+    entry = {"name": fact.name, formula_key: fact.formula, "radix": fact.radix}
+    bound = {"word_max": list(map(hex, fact.word_max))} if fact.word_max else {"max": hex(fact.max or 0)}
+    return {**entry, "words": [_word(word, places) for word in fact.words], **bound}
+
+
+def _word(word: Word | str, places: dict[Value, Location]) -> str | int:
+    if isinstance(word, str):
+        return word
+    value, lane = word if isinstance(word, Lane) else (word, None)
+    if value.constant is not None:
+        return value.constant
+    place = places[value]
+    if isinstance(place, Memory):
+        return f"{place.base}+{place.offset + WORD_BYTES * (lane or 0)}"
+    return str(place) if lane is None else f"{place}[{lane}]"

@@ -1,0 +1,74 @@
+"""What the backend needs to know about an instruction set."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from forge25519.gen.ir import Bank, Form, Operand
+from forge25519.gen.listing import Listing, Op
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Lines of assembly around the body: on entry, to clear secrets, and to return."""
+
+    prologue: list[str]
+    wipe: list[str]
+    epilogue: list[str]
+
+
+class Isa(ABC):
+    """An instruction set with its calling convention."""
+
+    name: ClassVar[str]
+    target: ClassVar[str]  # the compiler's name for it
+    abi: ClassVar[str]
+    forms: ClassVar[Mapping[str, Form]]
+    registers: ClassVar[Mapping[Bank, tuple[str, ...]]]  # those that the caller saves come first
+    callee_saved: ClassVar[tuple[str, ...]]
+    arguments: ClassVar[tuple[str, ...]]
+    stack_pointer: ClassVar[str]
+    frame_pointer: ClassVar[str]  # set aside when the stack must be realigned for vectors
+    sizes: ClassVar[Mapping[Bank, int]]  # bytes in a stack slot
+
+    # Flag-free recipes for the allocator, and the model's keys for a memory operand.
+    moves: ClassVar[Mapping[Bank, Form]]
+    loads: ClassVar[Mapping[Bank, Form]]
+    stores: ClassVar[Mapping[Bank, Form]]
+
+    @abstractmethod
+    def constant(self, bank: Bank, number: int) -> Form:
+        """The flag-free form that puts this immediate in a register."""
+
+    @abstractmethod
+    def spell(self, op: Op, labels: Mapping[str, str]) -> str:
+        """The instruction as the assembler reads it, given the labels of its loop's `head` and the `constants`."""
+
+    @abstractmethod
+    def frame(self, listing: Listing, *, wipe: bool) -> Frame:
+        """The code that keeps the calling convention, with unwind data."""
+
+
+def form_table(operands: Mapping[str, Operand], rows: Mapping[str, str]) -> dict[str, Form]:
+    """Read rows of `name | results | operands | syntax | traits`, grouped by the CPU features they need.
+
+    Traits are `tied`, `commutes=I,J` and `flags=` with those that the form changes.
+    """
+    forms = {}
+    for features, table in rows.items():
+        for row in table.strip().splitlines():
+            name, outs, ins, syntax, traits = (cell.strip() for cell in row.split("|"))
+            has = dict(trait.partition("=")[::2] for trait in traits.split())
+            first, _, second = has.get("commutes", "").partition(",")
+            forms[name] = Form(
+                name,
+                syntax,
+                tuple(operands[kind] for kind in outs.split()),
+                tuple(operands[kind] for kind in ins.split()),
+                tied="tied" in has,
+                commutes=(int(first), int(second)) if first else None,
+                clobbers=frozenset(has.get("flags", "")),
+                features=frozenset(features.split()),
+            )
+    return forms

@@ -1,0 +1,185 @@
+"""Lowers a whole routine: picks its engine and formula, then walks its nodes, loops and outputs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from heapq import heappop, heappush
+
+from forge25519.gen.choices import Choices, Decision
+from forge25519.gen.curves.catalogue import Formula, Routine
+from forge25519.gen.dsl.graph import Kind, Loop, Node, Op
+from forge25519.gen.fields.ifma import Ifma
+from forge25519.gen.fields.saturated import SIZE, Need
+from forge25519.gen.fields.words import Words
+from forge25519.gen.fields.x86 import Adx, Baseline
+from forge25519.gen.ir import WORD_BYTES, Address, Bank, Block, Builder, Function, Space, Value
+from forge25519.gen.lower.facts import Facts
+from forge25519.gen.lower.lanes import LaneState
+from forge25519.gen.lower.scalar import ScalarLowering
+from forge25519.gen.lower.state import State, WordState
+from forge25519.gen.uarch import Model
+
+SCALAR_ENGINES: tuple[type[Words], ...] = (Adx, Baseline)
+SHIFTS = ("0", "-1", "1", "-2", "2", "-3", "3", "-5", "5", "-8", "8", "-13", "13")
+LOOKAHEADS = ("1", "8", "24", "64", "256", "1024")
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """A routine as instructions on virtual registers, with the decisions that made it so."""
+
+    function: Function
+    facts: Facts
+    decisions: dict[str, Decision]
+    engine: str
+    formula: str
+    lookahead: dict[Block, int]
+
+
+def lower(routine: Routine, model: Model, answers: Mapping[str, str]) -> Lowered:
+    """Only the model's CPU features matter here: they say which engines and formulas are on offer."""
+    choices, builder = Choices(answers), Builder()
+    has_lanes = Ifma.features <= model.features
+    formula = choices.overall(
+        "formula", [n for n, f in routine.formulas.items() if has_lanes or not f.placement]
+    )
+    engines = {
+        e.name: e for e in SCALAR_ENGINES if e.isa is model.instruction_set and e.features <= model.features
+    }
+    engine = engines[choices.overall("engine", list(engines))](builder, choices)
+    walk = _Walk(routine.formulas[formula], engine, model)
+    walk.run()
+    builder.function.remove_dead_code()
+
+    lookahead = {}
+    for block in builder.function.blocks:
+        choices.block, choices.place = block.label, ""
+        lookahead[block] = int(choices.here("lookahead", LOOKAHEADS))
+    name = Ifma.name if walk.formula.placement else engine.name
+    return Lowered(builder.function, walk.scalar.facts, choices.asked, name, formula, lookahead)
+
+
+class _Walk:
+    def __init__(self, formula: Formula, engine: Words, model: Model) -> None:
+        self.formula, self.engine, self.model = formula, engine, model
+        self.builder, self.choices = engine.builder, engine.choices
+        self.scalar = ScalarLowering(formula.kernel, engine)
+        self.states: dict[Loop, State] = {}
+
+    def run(self) -> None:
+        kernel, scalar, builder = self.formula.kernel, self.scalar, self.builder
+        self._start_block("start", "From the arguments")
+        output = builder.argument()
+        for parameter in kernel.parameters:
+            scalar.argument(parameter)
+        self._nodes(kernel.nodes)
+        words: list[Value] = []
+        for node in kernel.outputs:
+            builder.note = self.choices.place = node.name
+            words += map(
+                self.engine.load,
+                scalar.field.naturals.padded(scalar.within(node, Need.CANONICAL).number, SIZE),
+            )
+        builder.note = "result"
+        for n, word in enumerate(words):
+            builder.store(
+                self.engine.isa.stores[Bank.WORD], word, Address(Space.ARGUMENT, output, WORD_BYTES * n)
+            )
+
+    def _start_block(self, label: str, title: str) -> None:
+        self.choices.block = self.builder.start_block(label, title).label
+
+    def _nodes(self, nodes: Sequence[Node]) -> None:
+        for node in self._ordered(nodes):
+            if node.loop:
+                self._loop(node.loop, node.args)
+            elif node.op is Op.RESULT:
+                self._result(node)
+            else:
+                self.scalar.lower(node)
+
+    def _ordered(self, nodes: Sequence[Node]) -> Sequence[Node]:
+        """The written order, with each field operation moved as many places as the plan says."""
+        if any(node.op in (Op.LOOP, Op.INVERT) for node in nodes):
+            return nodes
+        movable = [node for node in nodes if node.args and node.kind is Kind.FIELD]
+        rank = dict.fromkeys(nodes, -float("inf"))
+        self.choices.place = ""
+        for n, node in enumerate(movable):
+            shift = int(self.choices.here("shift", SHIFTS, node.name)) if len(movable) > 1 else 0
+            rank[node] = n + 1.01 * shift
+        for node in reversed(nodes):  # a node that moves up takes its operands along
+            rank.update((arg, rank[node]) for arg in node.args if rank.get(arg, rank[node]) > rank[node])
+        sorter = TopologicalSorter({node: [arg for arg in node.args if arg in rank] for node in nodes})
+        sorter.prepare()
+        ready: list[tuple[float, int, Node]] = []
+        order = []
+        while sorter.is_active():
+            for node in sorter.get_ready():
+                heappush(ready, (rank[node], node.serial, node))
+            order.append(heappop(ready)[2])
+            sorter.done(order[-1])
+        return order
+
+    def _loop(self, loop: Loop, args: Sequence[Node]) -> None:
+        scalar, builder, placement = self.scalar, self.builder, self.formula.placement
+        initial, captured = dict(zip(loop.state, args, strict=False)), args[len(loop.state) :]
+        placed = placement if placement and placement.loop == loop.name else None
+        outside, self.choices.block = self.choices.block, loop.name
+        state = self.states[loop] = (
+            LaneState(loop, placed, scalar, Ifma(self.engine, self.model.features))
+            if placed
+            else WordState(loop, scalar)
+        )
+        self.choices.block = outside
+        for node in captured:
+            if node.kind is Kind.INTEGER:
+                scalar.put_on_stack(node)
+        bits = {
+            old: new for old, new in zip(loop.state, loop.next_state, strict=True) if old.kind is Kind.BIT
+        }
+        first = [builder.constant(len(loop.rounds) - 1), *(scalar.flags[initial[bit]].word for bit in bits)]
+
+        title = f"{loop.title or loop.name} Rounds {loop.rounds[0]} to {loop.rounds[-1]}."
+        counter, *variables = builder.open_loop(
+            loop.name, title, len(loop.rounds), first + state.first(initial)
+        )
+        self.choices.block = builder.block.label
+        for word in (counter, *variables[: len(bits)]):
+            word.stays_in_register = placed is not None  # a vector loop has scalar registers to spare
+        scalar.rounds.update((node, (counter, loop.rounds)) for node in loop.body if node.op is Op.ROUND)
+        builder.block.remarks += [
+            f"invariant: {name} = {means}" for name, means in loop.invariant.items() if name != means
+        ]
+
+        def assume(round_number: int, kept: Sequence[Node]) -> None:
+            cut = scalar.facts.cut(builder.block, round_number) if loop.invariant else None
+            for bit, word in zip(bits, variables, strict=False):
+                scalar.record_flag(bit, word, cut)
+            state.assume(variables[len(bits) :], cut)
+            for node in kept:
+                scalar.record(node, scalar.elements[node].number, loop.invariant[node.name], cut)
+
+        outer = dict(scalar.elements)  # what the body makes of outer values does not outlive it
+        kept = [node for node in captured if node.name in loop.invariant]
+        assume(loop.rounds[0], kept)
+        self._nodes([node for node in loop.body if not placed or node.kind is Kind.BIT])
+        if placed:
+            builder.block.remarks += [
+                node.equation for node in loop.body if node.kind is Kind.FIELD and node.args
+            ]
+        updates = [*(scalar.flags[new].word for new in bits.values()), *state.step()]
+        builder.note = "next round"
+        self.engine.close_loop(counter, dict(zip(variables, updates, strict=True)))
+
+        scalar.elements = outer
+        self._start_block(f"after_{loop.name}", f"After the {loop.name} loop")
+        assume(loop.rounds[-1] + loop.rounds.step, ())
+
+    def _result(self, node: Node) -> None:
+        loop = node.args[0].loop
+        assert loop
+        if node.kind is Kind.BIT:
+            self.scalar.flags[node] = self.scalar.flags[loop.state[node.value]]
+        else:
+            self.states[loop].result(loop.state[node.value], node)

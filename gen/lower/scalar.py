@@ -1,0 +1,177 @@
+"""Lowers single nodes of a field graph onto a scalar engine."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from forge25519.gen.dsl.graph import Kind, Node, Op
+from forge25519.gen.dsl.kernel import Kernel, Parameter
+from forge25519.gen.fields.divstep import Inversion
+from forge25519.gen.fields.naturals import Natural
+from forge25519.gen.fields.saturated import SIZE, WRAP, Need, Saturated
+from forge25519.gen.fields.words import Words
+from forge25519.gen.ir import WORD_BITS, WORD_BYTES, WORD_MASK, Address, Bank, Space, Value
+from forge25519.gen.lower.facts import Cut, Facts
+
+
+class Element(NamedTuple):
+    """A lowered field element, and how hints refer to it."""
+
+    number: Natural
+    name: str
+
+
+class Flag(NamedTuple):
+    """A lowered secret bit, and how hints refer to it."""
+
+    word: Value
+    name: str
+
+
+class ScalarLowering:
+    """Holds what each node has become so far."""
+
+    def __init__(self, kernel: Kernel, engine: Words) -> None:
+        self.engine, self.builder, self.choices = engine, engine.builder, engine.choices
+        self.field, self.facts = Saturated(engine), Facts()
+        self.elements: dict[Node, Element] = {}
+        self.flags: dict[Node, Flag] = {}
+        self.integers: dict[Node, Natural] = {}
+        self.rounds: dict[Node, tuple[Value, range]] = {}  # the counter, which runs down to 0
+        self.wanted: dict[Node, Need] = dict.fromkeys(kernel.outputs, Need.CANONICAL)
+        self._arrays: dict[Node, Value] = {}
+        self._users: defaultdict[Node, list[Node]] = defaultdict(list)
+        self._find_users(kernel.nodes)
+
+    def _find_users(self, nodes: Sequence[Node]) -> None:
+        for node in nodes:
+            for arg in node.args:
+                self._users[arg].append(node)
+            if node.loop:
+                self._find_users(node.loop.body)
+
+    def record(self, node: Node, number: Natural, formula: str | None, cut: Cut | None = None) -> None:
+        """Make this the node's value from here on."""
+        name = self.facts.value(node.name, formula, number.words, WORD_BITS, number.max, cut)
+        self.elements[node] = Element(number, name)
+
+    def record_flag(self, node: Node, word: Value, cut: Cut | None = None) -> None:
+        """Make this the bit's value from here on."""
+        name = self.facts.bit(node.name, word, cut) if word.constant is None else str(word.constant & 1)
+        self.flags[node] = Flag(word, name)
+
+    def within(self, node: Node, need: Need) -> Element:
+        """The node's value, reduced now if it has to be."""
+        number, name = before = self.elements[node]
+        if number.max <= need:
+            return before
+        self.record(node, self.field.reduce(number, need), name)
+        return self.elements[node]
+
+    def argument(self, parameter: Parameter) -> None:
+        """Take the next argument."""
+        node, pointer = parameter.node, self.builder.argument()
+        place = f"arg{node.value + 1}"
+        if parameter.bound.by_value:
+            words = [pointer]
+            self.facts.known_as[pointer] = place
+        else:
+            offsets = range(0, SIZE * WORD_BYTES, WORD_BYTES)
+            words = [Value(Bank.WORD, address=Address(Space.ARGUMENT, pointer, offset)) for offset in offsets]
+            self.facts.known_as.update((word, f"{place}[{n}]") for n, word in enumerate(words))
+        number = self.field.naturals.bounded(words, parameter.bound.maximum)
+        if node.kind is Kind.INTEGER:
+            self.integers[node] = number
+        else:
+            self.record(node, number, None)
+
+    def lower(self, node: Node) -> None:
+        """Emit the instructions for one node."""
+        if node.op in (Op.INPUT, Op.STATE, Op.ROUND):
+            return
+        self.builder.note = self.choices.place = node.name
+        if node.op is not Op.CONSTANT:
+            self.builder.block.remarks.append(node.equation)
+        if node.kind is Kind.BIT:
+            self.record_flag(node, self._bit(node))
+        elif node.kind is Kind.INTEGER:
+            self.integers[node] = self._masked(node)
+        elif node.op is Op.CONSTANT:
+            self.elements[node] = Element(self.field.naturals.constant(node.value), str(node.value))
+        elif node.op is Op.TO_FIELD:
+            self.record(node, self.integers[node.args[0]], None)
+        else:
+            need = self._need(node)
+            number, formula = self._arithmetic(node, need)
+            self.builder.note = self.choices.place = node.name
+            self.record(node, self.field.reduce(number, need), formula)
+
+    def _need(self, node: Node) -> Need:
+        """Reduce once, where the value is made, as far as its strictest user needs; further if the plan says."""
+        need = self.wanted.get(node, Need.LAZY)
+        for user in self._users[node]:
+            if user.op is Op.INVERT:
+                return Need.CANONICAL
+            if user.op in (Op.MUL, Op.SELECT):
+                need = min(need, Need.NARROW)
+        if need is Need.LAZY and self.choices.pick("carry", ("lazy", "eager")) == "eager":
+            return Need.NARROW
+        return need
+
+    def _arithmetic(self, node: Node, need: Need) -> tuple[Natural, str]:
+        field = self.field
+        if node.op is Op.INVERT:
+            x = self.within(node.args[0], Need.CANONICAL)
+            return Inversion(field).invert(x.number), f"inv({x.name})"
+        operand_need = Need.NARROW if node.op is Op.MUL else Need.LAZY
+        a, b = (self.within(arg, operand_need) for arg in node.args[-2:])
+        match node.op:
+            case Op.ADD:
+                return field.add(a.number, b.number, need), f"{a.name} + {b.name}"
+            case Op.SUB:
+                return field.subtract(a.number, b.number, need), f"{a.name} - {b.name}"
+            case Op.MUL:
+                return field.multiply(a.number, b.number), f"{a.name} * {b.name}"
+        bit = self.flags[node.args[0]]
+        return field.select(bit.word, a.number, b.number), f"ite({bit.name}, {a.name}, {b.name})"
+
+    def _masked(self, node: Node) -> Natural:
+        a, neutral = self.integers[node.args[0]], WORD_MASK if node.op is Op.AND else 0
+        masks = [node.value >> WORD_BITS * n & WORD_MASK for n in range(SIZE)]
+        words = tuple(
+            word if mask == neutral else self.engine.bitwise(node.op.name.lower(), word, mask)
+            for word, mask in zip(self.field.naturals.padded(a, SIZE), masks, strict=True)
+        )
+        return self.field.naturals.bounded(words, min(a.max, node.value) if node.op is Op.AND else WRAP - 1)
+
+    def _bit(self, node: Node) -> Value:
+        engine = self.engine
+        match node.op:
+            case Op.CONSTANT:
+                return self.builder.constant(-node.value)
+            case Op.XOR:
+                return engine.bitwise("xor", *(self.flags[arg].word for arg in node.args))
+            case Op.BIT:
+                index, bit = divmod(node.value, WORD_BITS)
+                word = self.field.naturals.padded(self.integers[node.args[0]], SIZE)[index]
+                return engine.shift_right(
+                    engine.shift_left(word, WORD_BITS - 1 - bit), WORD_BITS - 1, signed=True
+                )
+        counter, rounds = self.rounds[node.args[1]]
+        last = rounds[-1] + node.value
+        if rounds.step < 0:
+            return engine.bit_at(self._arrays[node.args[0]], engine.plus(counter, last))
+        [position], _ = engine.subtract([self.builder.constant(last)], [counter])
+        return engine.bit_at(self._arrays[node.args[0]], position)
+
+    def put_on_stack(self, node: Node) -> None:
+        """Store an integer where a loop can index it."""
+        if node not in self._arrays:
+            self.builder.note = node.name
+            offset, store = self.builder.reserve(SIZE * WORD_BYTES), self.engine.isa.stores[Bank.WORD]
+            places = [Address(Space.FRAME, None, offset + WORD_BYTES * n) for n in range(SIZE)]
+            words = self.field.naturals.padded(self.integers[node], SIZE)
+            stores = tuple(
+                self.builder.store(store, w, place) for w, place in zip(words, places, strict=True)
+            )
+            self._arrays[node] = Value(Bank.WORD, address=places[0], stored_by=stores)
