@@ -84,9 +84,9 @@ def verify_program(
     else:
         given = " This rests on what is listed as unproved." if assumed else ""
         report = replace(report, proved=(contract.statement() + given, *report.proved), unproved=assumed)
+        report = replace(report, solver_queries=prover.transcript.count)
         if not assumed:
-            count = prover.transcript.count
-            return replace(report, verdict=Verdict.PROVED, reason="every claim holds", solver_queries=count)
+            return replace(report, verdict=Verdict.PROVED, reason="every claim holds")
         report = replace(report, reason="part of the proof is assumed")
 
     progress("Looking for a counterexample", 0.95)

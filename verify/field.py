@@ -28,6 +28,18 @@ class Layout:
         within = all(word <= high for word, high in zip(words, self.word_max, strict=True))
         return within and join(words, self.radix) <= self.maximum
 
+    def cases(self) -> list["Layout"]:
+        """Layouts that together cover this one: the top word is below its limit, or the rest is small.
+
+        Intervals alone cannot tell that a value just above 2^255 never has all its words large at once.
+        """
+        *lower, top = self.word_max
+        room = self.maximum - (top << self.radix * len(lower))
+        if top == 0 or room >= join(lower, self.radix):
+            return [self]
+        rest = Layout.of(self.radix, lower, room).word_max
+        return [Layout.of(self.radix, words, self.maximum) for words in ((*lower, top - 1), (*rest, top))]
+
     def split(self, value: int) -> list[int]:
         lower = [value >> self.radix * at & (1 << self.radix) - 1 for at in range(len(self.word_max) - 1)]
         return [*lower, value >> self.radix * len(lower)]

@@ -1,7 +1,7 @@
 """States one claim as a system and goals, and accepts it only once the judge holds every goal."""
 
 from collections.abc import Mapping, Sequence
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, product
 from random import Random
 
 from forge25519.verify.algebra.arithmetic import ZERO, Bounded
@@ -16,6 +16,11 @@ from forge25519.verify.formulas import Formula
 from forge25519.verify.report import Undecided
 
 SAMPLES = 64
+MAX_SPLITS = 2
+
+
+class _NotFound(Undecided):
+    """No sample contradicts the claim, but the search found no proof."""
 
 
 class Prover:
@@ -28,11 +33,22 @@ class Prover:
     def __init__(self, transcript: Transcript | None = None, blind: bool = False) -> None:
         self.transcript = transcript or Transcript()
         self._blind = blind
-        self._proved: set[object] = set()
+        self._outcomes: dict[object, bool] = {}
 
     def prove(self, subject: str, result: Value, formula: Formula, operands: Mapping[str, Value]) -> None:
         """Show that `result` fits its layout and equals the formula modulo p, given that the operands fit
         theirs; raise Undecided otherwise. Bits in the formula must already have been resolved."""
+        try:
+            self._attempt(subject, result, formula, operands)
+        except _NotFound:
+            ragged = [name for name, value in operands.items() if len(value.layout.cases()) > 1][:MAX_SPLITS]
+            if not ragged:
+                raise
+            for layouts in product(*(operands[name].layout.cases() for name in ragged)):
+                case = {name: Value(operands[name].words, each) for name, each in zip(ragged, layouts, strict=True)}
+                self._attempt(subject, result, formula, {**operands, **case})
+
+    def _attempt(self, subject: str, result: Value, formula: Formula, operands: Mapping[str, Value]) -> None:
         lowering = Lowering()
         leaves = {
             name: list(map(lowering.leaf, value.words, value.layout.word_max))
@@ -52,8 +68,10 @@ class Prover:
         limits = [*zip(words, layout.word_max, strict=True), (output, layout.maximum)]
         bounds = [Fact(value.poly, None, limit) for value, limit in limits if value.high > limit]
         key = (difference, (*system.lows, *system.highs), (*system.steps,), (*assumptions,), (*bounds,))
-        if key in self._proved:
+        if self._outcomes.get(key):
             return
+        if key in self._outcomes:
+            raise _NotFound(f"{subject} was not proved")
 
         layouts = [(leaves[name], value.layout) for name, value in operands.items()]
         samples = _sample(system, layouts, assumptions, SAMPLES)
@@ -66,12 +84,12 @@ class Prover:
 
         judge = Judge(system, assumptions, self.transcript, subject)
         search = Search(system, judge, assumptions, passing)
-        if not _establish(search, judge, difference, output.poly, bounds):
+        self._outcomes[key] = _establish(search, judge, difference, output.poly, bounds)
+        if not self._outcomes[key]:
             residual = search.reduce(difference, P).poly
             lost = [system.origins[each] for each in sorted(residual.variables & search.position.keys())]
             what = f"equal to {formula} modulo p" if len(residual) else "within its bound"
-            raise Undecided(f"{subject} was not proved {what}", lost[0] if lost else blame)
-        self._proved.add(key)
+            raise _NotFound(f"{subject} was not proved {what}", lost[0] if lost else blame)
 
 
 def _joined(words: Sequence[Bounded], radix: int) -> Bounded:
