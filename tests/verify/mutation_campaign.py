@@ -13,7 +13,7 @@ from collections import Counter
 from dataclasses import replace
 from random import Random
 
-from subjects import ENGINES, FOREIGN, OUT, foreign, ours
+from subjects import ENGINES, FOREIGN, foreign, ours
 
 from forge25519.bench.cpu import host_cpu
 from forge25519.verify.algebra.claims import Prover
@@ -154,7 +154,7 @@ def campaign(subjects, count_each, seed, log=lambda line: None):
             outcome = str(report.verdict)
             if report.verdict is Verdict.PROVED:
                 trials = 200 if subject.contract.is_x25519 else 3000
-                if not set(report.features) <= host_cpu().features:
+                if host_cpu().architecture != "x86-64" or not set(report.features) <= host_cpu().features:
                     outcome = "proved, but this CPU cannot run it"
                 elif is_wrong_on_this_cpu(function, subject.contract, trials):
                     outcome = "WRONGLY PROVED"
@@ -174,7 +174,7 @@ def main():
         names = ("bignum_mul_p25519", "bignum_sqr_p25519")
         kernels = [
             *map(foreign, FOREIGN),
-            *(ours(model, name) for model in ENGINES[:2] for name in names if (OUT / model).exists()),
+            *(ours(model, name) for model in ENGINES[:2] for name in names),
         ]
         tally += campaign(kernels, -(-options.kernels // len(kernels)), options.seed, print)
     if options.ladders:

@@ -1,5 +1,7 @@
 """The judge admits what follows and nothing else, whatever the untrusted search offers it."""
 
+from itertools import product
+
 import pytest
 import z3
 from subjects import foreign
@@ -57,8 +59,8 @@ def product_claim(limit):
     """The low and high halves that IFMA gives of x * y, which ignores the bits above 52."""
     pool = Pool()
     x, y = pool.symbol("x"), pool.symbol("y")
-    product = bits(x, 0, 52) * bits(y, 0, 52)
-    result = Value((bits(product, 0, 52), bits(product, 52, 52)), Layout.of(52, [WORD_MAX] * 2))
+    whole = bits(x, 0, 52) * bits(y, 0, 52)
+    result = Value((bits(whole, 0, 52), bits(whole, 52, 52)), Layout.of(52, [WORD_MAX] * 2))
     operands = {word.name: Value((word,), Layout.of(64, [limit])) for word in (x, y)}
     return "the product", result, parse_formula("x * y"), operands
 
@@ -105,3 +107,11 @@ def test_written_queries_stand_alone(tmp_path):
         solver = z3.Solver(ctx=z3.Context())
         solver.from_file(str(script))
         assert solver.check() == z3.unsat
+
+
+def test_cases_of_a_layout_cover_it():
+    for maximum in range(64):
+        layout = Layout.of(2, (3, 5, 3), maximum)
+        for words in filter(layout.admits, product(range(6), repeat=3)):
+            assert any(case.admits(words) for case in layout.cases())
+    assert len(Layout.of(2, (3, 5, 3), 50).cases()) == 2

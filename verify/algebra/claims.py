@@ -45,7 +45,10 @@ class Prover:
             if not ragged:
                 raise
             for layouts in product(*(operands[name].layout.cases() for name in ragged)):
-                case = {name: Value(operands[name].words, each) for name, each in zip(ragged, layouts, strict=True)}
+                case = {
+                    name: Value(operands[name].words, each)
+                    for name, each in zip(ragged, layouts, strict=True)
+                }
                 self._attempt(subject, result, formula, {**operands, **case})
 
     def _attempt(self, subject: str, result: Value, formula: Formula, operands: Mapping[str, Value]) -> None:

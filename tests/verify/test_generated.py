@@ -1,0 +1,74 @@
+"""The generator's code proves whatever a search might choose, and a seeded sample of mutants does not."""
+
+from random import Random
+
+import pytest
+from mutation_campaign import campaign
+from subjects import ENGINES, FOREIGN, foreign, ours
+
+from forge25519.gen import emit, hints
+from forge25519.gen.candidate import Candidate
+from forge25519.gen.curves.catalogue import ROUTINES
+from forge25519.gen.uarch import find_models
+from forge25519.verify.api import verify_file
+from forge25519.verify.hints import hints_path
+from forge25519.verify.report import Verdict
+
+
+def write_random_variant(folder, name, model, seed, choices):
+    random, [model] = Random(seed), find_models(model)
+    for _ in range(2):  # Some answers raise further questions.
+        decisions = Candidate.build(ROUTINES[name], model, choices, {}).lowered.decisions
+        choices = {key: random.choice(each.options) for key, each in decisions.items()} | choices
+    candidate, path = Candidate.build(ROUTINES[name], model, choices, {}), folder / f"{name}.S"
+    path.write_text(emit.assembly(candidate))
+    hints_path(path).write_text(hints.hints(candidate))
+    return path
+
+
+@pytest.mark.parametrize("model", ENGINES[:2])
+@pytest.mark.parametrize("name", [name for name in FOREIGN if name in ROUTINES])
+def test_any_field_kernel_is_proved_with_hints_and_without(tmp_path, name, model):
+    for seed in range(2):
+        path = write_random_variant(tmp_path, name, model, seed, {})
+        hinted = verify_file(path)
+        hints_path(path).unlink()
+        for report in (hinted, verify_file(path)):
+            assert report.verdict is Verdict.PROVED, report.reason
+
+
+@pytest.mark.parametrize("model", ENGINES)
+def test_any_ladder_is_proved(tmp_path, model):
+    formula = "two-level ladder" if model == "zen5" else "three-level ladder"
+    report = verify_file(write_random_variant(tmp_path, "curve25519_x25519", model, 1, {"formula": formula}))
+    assert report.verdict is not Verdict.REFUTED, report.reason
+    assert "RFC 7748" in report.proved[0], report.reason
+    assert all("inversion" in statement for statement in report.unproved)
+    assert report.wipes_secrets
+    assert report.unwinds
+    assert ("avx512ifma" in report.features) == (model == "zen5")
+
+
+def count(tally, outcome):
+    return sum(number for (_, each), number in tally.items() if each == outcome)
+
+
+def test_no_wrong_mutant_of_a_kernel_is_proved():
+    tally = campaign(map(foreign, FOREIGN), 6, seed=0)
+    assert count(tally, "WRONGLY PROVED") == 0
+    assert count(tally, "refuted") >= 70
+
+
+def test_no_wrong_mutant_of_a_ladder_is_proved():
+    tally = campaign([ours(model, "curve25519_x25519") for model in ENGINES[1:]], 2, seed=0)
+    assert count(tally, "WRONGLY PROVED") == 0
+    assert count(tally, "refuted") >= 1
+
+
+def test_campaign_notices_a_prover_that_accepts_everything(monkeypatch):
+    subject = foreign("bignum_mul_p25519_alt")
+    monkeypatch.setattr("forge25519.verify.api.prove_correct", lambda *arguments: ())
+    tally = campaign([subject], 8, seed=0)
+    if count(tally, "proved, but this CPU cannot run it"):
+        pytest.skip("this CPU is not x86-64")
+    assert count(tally, "WRONGLY PROVED") > 0
