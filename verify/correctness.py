@@ -12,9 +12,10 @@ from itertools import pairwise, product
 from forge25519.verify import keybits, rfc7748
 from forge25519.verify.algebra.claims import Prover
 from forge25519.verify.contracts import Contract
+from forge25519.verify.divstep.inversion import prove_inverse
 from forge25519.verify.field import Value, saturated
 from forge25519.verify.formulas import Formula, parse_formula
-from forge25519.verify.hints import NAMED, Hints, StateHint, ValueHint
+from forge25519.verify.hints import NAMED, DivstepsHint, Hints, StateHint, ValueHint
 from forge25519.verify.meanings import Meaning, Meanings
 from forge25519.verify.report import Progress, Undecided
 from forge25519.verify.segments import Segment, SymbolicRun
@@ -53,17 +54,17 @@ def prove_correct(
 
 class _Claims:
     def __init__(self, prover: Prover) -> None:
-        self._prover = prover
+        self.prover = prover
         self.assumed: dict[str, None] = {}
 
     def prove(self, subject: str, result: Value, formula: Formula, known: Mapping[str, Value]) -> None:
         if formula.inverted:
-            self._prove_inverse(subject, result, known[formula.inverted])
+            self._assume_inverse(subject)
         else:
-            self._prover.prove(subject, result, formula, {name: known[name] for name in formula.names})
+            self.prover.prove(subject, result, formula, {name: known[name] for name in formula.names})
 
-    def _prove_inverse(self, subject: str, result: Value, operand: Value) -> None:
-        """Given that the operand fits its layout: the result fits its own and is operand^(p-2) modulo p."""
+    def _assume_inverse(self, subject: str) -> None:
+        """An inversion that has no divstep hints is left unproved."""
         self.assumed[f"The inversion is right: {subject} is the inverse modulo p, within its bound."] = None
 
 
@@ -180,7 +181,7 @@ class _SegmentProof:
         if not set(formula.names) <= self.values.keys() and not set(hint.words) & self.segment.written.keys():
             return
         meaning = self.meanings.of(formula, self.meaning)
-        self._claim(hint.name, value, formula)
+        self._claim(hint.name, value, formula, hint.divsteps)
         self.values[hint.name], self.meaning[hint.name], self.named[hint.name] = value, meaning, words
 
     def _prove_means(self, subject: str, value: Value, goal: Meaning, fallback: Sequence[Formula]) -> None:
@@ -199,12 +200,21 @@ class _SegmentProof:
         else:
             raise Undecided(f"no hinted value{self.where} is what RFC 7748 requires of {subject}")
 
-    def _claim(self, subject: str, value: Value, formula: Formula) -> None:
+    def _claim(
+        self, subject: str, value: Value, formula: Formula, divsteps: DivstepsHint | None = None
+    ) -> None:
         if self._undecided and self._undecided.intersection(cone(value.words)):
             raise Undecided(
                 f"{subject}{self.where} depends on bits of the scalar that this round does not use"
             )
-        self.claims.prove(subject + self.where, value, formula, self.values)
+        if divsteps and formula.inverted:
+            operand, pool, prover = self.values[formula.inverted], self.run.pool, self.claims.prover
+            prove_inverse(subject + self.where, value, operand, divsteps, self._history, pool, prover)
+        else:
+            self.claims.prove(subject + self.where, value, formula, self.values)
+
+    def _history(self, reference: str) -> tuple[Word, ...]:
+        return self._in_case(self.segment.history.get(reference, ()))
 
     def _word(self, reference: int | str) -> Word | None:
         if isinstance(reference, int):

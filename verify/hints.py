@@ -70,11 +70,70 @@ class _Words(_Strict):
         return Layout.of(self.radix, limits, self.max)
 
 
+Small = Annotated[int, Field(ge=-WORD_MAX, le=WORD_MAX, strict=True)]
+Written = Annotated[str, Field(pattern=rf"^{WRITTEN.pattern}$")]
+Two = tuple[Written, Written]
+Four = tuple[Written, Written, Written, Written]
+Five = tuple[Written, Written, Written, Written, Written]
+
+
+class Affine(_Strict):
+    """The number scale * word + offset, for a word in two's complement."""
+
+    scale: Literal[-2, -1, 1, 2] = 1
+    offset: Small = 0
+
+
+class Encoding(_Strict):
+    """What the three words of a divstep mean, and how f and g are packed with their rows of the matrix."""
+
+    twice_delta: Affine
+    f: Affine
+    g: Affine
+    low_max: Annotated[Small, Field(ge=1)]
+    weights: tuple[Small, Small]
+
+
+class BlockHint(_Strict):
+    """The low words (after a round's first block), the packed words, each step, and (u, v, q, r)."""
+
+    low: Two | None = None
+    packed: Two
+    steps: Annotated[tuple[tuple[Written, Written, Written], ...], Field(min_length=1)]
+    matrix: Four
+
+
+class DivstepsHint(_Strict):
+    """What each round of an inversion makes; see docs/inversion.md."""
+
+    encoding: Encoding
+    blocks: Annotated[tuple[BlockHint, ...], Field(min_length=1, max_length=6)]
+    bias: Small
+    matrix: Four
+    exact: tuple[Five, Five]
+    low: tuple[Two, Two]
+    coefficients: tuple[Four, Four]
+    coefficient_max: Number
+
+    @model_validator(mode="after")
+    def _check_low_words(self) -> Self:
+        if not all(block.low for block in self.blocks[1:]):
+            raise ValueError("each block after the first needs its low words")
+        return self
+
+    def references(self) -> list[str]:
+        groups = [self.matrix, *self.exact, *self.low, *self.coefficients]
+        for block in self.blocks:
+            groups += [*filter(None, [block.low]), block.packed, *block.steps, block.matrix]
+        return [reference for group in groups for reference in group]
+
+
 class ValueHint(_Words):
     """Words that hold `formula` modulo p; with no formula, one of the function's inputs."""
 
     formula: FormulaText | None = None
     words: tuple[Constant | Reference, ...]
+    divsteps: DivstepsHint | None = None
 
 
 class BitHint(_Strict):

@@ -28,6 +28,7 @@ class Segment:
     first_round: int
     named: dict[str, tuple[Word, ...]]  # the words of the arguments, or of the opening state and bits
     written: dict[str, Word] = field(default_factory=dict)  # by hint reference
+    history: dict[str, list[Word]] = field(default_factory=dict)  # the same, for each pass through a loop
     controls: dict[Term, Symbol] = field(default_factory=dict)
     closing: Cut | None = None
     last_round: int = -1
@@ -54,6 +55,9 @@ class SymbolicRun:
         positions = [at for at, each in enumerate(self.machine.program.instructions) if not each.is_padding]
         watched: dict[int, list[tuple[str, str]]] = defaultdict(list)
         references = [word for value in self._hints.values for word in value.words]
+        references += [
+            word for value in self._hints.values if value.divsteps for word in value.divsteps.references()
+        ]
         for reference in dict.fromkeys(references + [bit.word for bit in self._hints.bits]):
             if match := WRITTEN.fullmatch(str(reference)):
                 watched[int(match["instruction"])].append((match[0], match["register"]))
@@ -87,6 +91,7 @@ class SymbolicRun:
         written = self.segments[-1].written
         for reference, register in words:
             written[reference] = self.pool.without_key(self._peek(register))
+            self.segments[-1].history.setdefault(reference, []).append(written[reference])
 
     def _arrive(self, cuts: list[Cut]) -> None:
         """Where one loop's exit is the next loop's head, the exit is passed on the first visit only."""

@@ -20,16 +20,24 @@ STEPS = sum(BLOCKS)
 LOW_BITS, ENTRY_BITS = 20, 22
 BIAS = 2**STEPS  # added to a round's entries, which makes them unsigned
 COEFFICIENT_MAX = 2**FIELD_BITS + 2**70
+ENCODING = {
+    "twice_delta": {"scale": -2, "offset": -1},
+    "f": {"scale": 2, "offset": 1},
+    "g": {"scale": 1, "offset": 0},
+    "low_max": 2 ** (LOW_BITS - 1),
+    "weights": (2**LOW_BITS, 2 ** (LOW_BITS + ENTRY_BITS)),
+}
 
 Pair = Sequence[Value]
 
 
 class Inversion:
-    """Emits one inversion."""
+    """Emits one inversion. `trace` names the words that a round makes, for the verifier's hints."""
 
     def __init__(self, field: Saturated) -> None:
         self.field, self.naturals, self.engine = field, field.naturals, field.engine
         self.builder, self.choices = field.engine.builder, field.engine.choices
+        self.trace: dict[str, object] = {}
 
     def invert(self, x: Natural) -> Natural:
         """1/x for x below p, not yet reduced."""
@@ -45,11 +53,15 @@ class Inversion:
         self.choices.block = self.builder.block.label
         last_matrix, f, g, a, b = (tuple(state[n : n + SIZE]) for n in range(0, len(state), SIZE))
 
-        next_f, next_g = self._apply_exactly(last_matrix, f, g, "f g")
+        exact = self._apply_exactly(last_matrix, f, g, "f g")
+        next_f, next_g = (words[1:] for words in exact)
         next_a, next_b = (self.field.fold(c) for c in self._apply_mod_p(last_matrix, a, b))
         assert max(next_a.max, next_b.max) <= COEFFICIENT_MAX
         next_d, matrix = self._round(d, (low_f, low_g))
-        low_words = [number[0] for number in self._apply_exactly(matrix, next_f[:2], next_g[:2], "low words")]
+        low = [words[:2] for words in self._apply_exactly(matrix, next_f[:2], next_g[:2], "low words")]
+        low_words = [word for _, word in low]
+        self.trace.update(encoding=ENCODING, bias=BIAS, matrix=matrix, exact=exact, low=low)
+        self.trace.update(coefficients=(next_a.words, next_b.words), coefficient_max=hex(COEFFICIENT_MAX))
         updates = [next_d, *low_words, *matrix, *next_f, *next_g, *next_a.words, *next_b.words]
         self._at("next round")
         self.engine.close_loop(counter, dict(zip((d, low_f, low_g, *state), updates, strict=True)))
@@ -69,17 +81,25 @@ class Inversion:
         """59 divsteps on the low words: the next d, and the biased matrix (u, v, q, r)."""
         engine = self.engine
         columns: list[Pair] = []
+        blocks: list[dict[str, object]] = []
         # The low words are never divided by 2^20, so each block reads further up.
         for n, (steps, done) in enumerate(zip(BLOCKS, accumulate(BLOCKS, initial=0), strict=False), start=1):
             self._at(f"block {n}")
             half_f = engine.plus(self._field(low[0], done + 1, LOW_BITS - 1), 2 ** (LOW_BITS - 1 + steps))
             g = engine.plus(self._field(low[1], done, LOW_BITS), 2 ** (LOW_BITS + ENTRY_BITS + steps))
+            packed, states = (half_f, g), []
             for _ in range(steps):
                 d, half_f, g = engine.divstep(d, half_f, g)
+                states.append((d, half_f, g))
             self._at(f"matrix {n}")
             rows = self._unpack(half_f, LOW_BITS - 1), self._unpack(g, LOW_BITS)
+            entries = (*rows[0], *rows[1])
+            blocks.append(
+                {"low": low if done else None, "packed": packed, "steps": states, "matrix": entries}
+            )
             low = self._transform(rows, low)
             columns = [self._transform(rows, column) for column in columns] or list(zip(*rows, strict=True))
+        self.trace["blocks"] = blocks
         return d, [engine.plus(column[row], BIAS) for row in range(2) for column in columns]
 
     def _field(self, word: Value, start: int, bits: int) -> Value:
@@ -102,7 +122,10 @@ class Inversion:
     def _apply_exactly(
         self, matrix: Sequence[Value], f: Pair, g: Pair, place: str
     ) -> list[tuple[Value, ...]]:
-        """(u f + v g) / 2^59 for each row, in two's complement. From fewer words, all but the top are right."""
+        """For each row, the low word of the sum and then (u f + v g) / 2^59, in two's complement.
+
+        From fewer words, all but the top are right.
+        """
         engine, size = self.engine, len(f)
         self._at(place)
         numbers = [Natural(tuple(words), WRAP - 1 >> WORD_BITS * (SIZE - size)) for words in (f, g)]
@@ -118,7 +141,7 @@ class Inversion:
             quotient = [
                 engine.window(high, low, STEPS) for low, high in zip(words, [*words[1:], top], strict=True)
             ]
-            results.append(tuple(engine.subtract(quotient, bias)[0]))
+            results.append((words[0], *engine.subtract(quotient, bias)[0]))
         return results
 
     def _apply_mod_p(self, matrix: Sequence[Value], a: Pair, b: Pair) -> list[Natural]:

@@ -47,6 +47,7 @@ class Facts:
         self.values: list[Fact] = []
         self.bits: dict[str, Value] = {}
         self.cuts: list[Cut] = []
+        self.divsteps: dict[str, dict[str, object]] = {}  # the trace of each inversion, by its formula
         self.known_as: dict[Word, str] = {}  # words that no instruction since the last cut has made
         self._numbers = itertools.count()
 

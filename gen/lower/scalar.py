@@ -122,7 +122,9 @@ class ScalarLowering:
         field = self.field
         if node.op is Op.INVERT:
             x = self.within(node.args[0], Need.CANONICAL)
-            return Inversion(field).invert(x.number), f"inv({x.name})"
+            inversion, formula = Inversion(field), f"inv({x.name})"
+            self.facts.divsteps[formula] = inversion.trace
+            return inversion.invert(x.number), formula
         operand_need = Need.NARROW if node.op is Op.MUL else Need.LAZY
         a, b = (self.within(arg, operand_need) for arg in node.args[-2:])
         match node.op:
