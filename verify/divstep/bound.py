@@ -13,7 +13,7 @@ import z3
 from forge25519.verify.algebra.judge import DEFAULT_EFFORT, Transcript
 from forge25519.verify.report import Undecided
 
-EXPLICIT_RUNS = 8  # all longer runs share one query
+EXPLICIT_RUNS = 4  # all longer runs share one query
 START_SCALE = Fraction(1001, 1000)  # room for a polygon that only just holds the start
 GRID = 10**9  # the last scale is rounded up, which keeps it short
 

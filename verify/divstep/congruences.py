@@ -1,4 +1,4 @@
-"""Proves that a term is a multiple of a power of two, by the same rewriting and judge as the field's claims."""
+"""Proves that a term is a multiple of a power of two, with the rewriter and judge of `algebra`."""
 
 from collections.abc import Mapping
 from random import Random

@@ -55,11 +55,11 @@ def prove_inverse(
     chain = _Chain(subject, hint, history)
     if operand.layout.radix != 64 or len(operand.words) != SIZE or operand.layout.maximum >= P:
         raise Undecided(f"the operand of {subject} has to be four full words, and below p")
-    prove_enough_steps(chain.rounds * chain.entries.steps, P, find_certificate(), prover.transcript)
     # The first rounds work on constants, and so are special cases of the later ones.
     lemmas = Lemmas(pool, prover)
     for obligation in reversed(list(chain.obligations(operand, result))):
         lemmas.require(*obligation)
+    prove_enough_steps(chain.rounds * chain.entries.steps, P, find_certificate(), prover.transcript)
 
 
 class _Chain:
