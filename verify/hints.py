@@ -78,9 +78,10 @@ Five = tuple[Written, Written, Written, Written, Written]
 
 
 class Affine(_Strict):
-    """The number scale * word + offset, for a word in two's complement."""
+    """The number scale * word / divisor + offset, for a signed word that the divisor divides."""
 
     scale: Literal[-2, -1, 1, 2] = 1
+    divisor: Literal[1, 2] = 1
     offset: Small = 0
 
 
@@ -90,8 +91,17 @@ class Encoding(_Strict):
     twice_delta: Affine
     f: Affine
     g: Affine
+    packed_g: Affine | None = None  # before a block's first step, if that differs
     low_max: Annotated[Small, Field(ge=1)]
     weights: tuple[Small, Small]
+
+    @property
+    def stepped(self) -> tuple[Affine, Affine, Affine]:
+        return self.twice_delta, self.f, self.g
+
+    @property
+    def packed(self) -> tuple[Affine, Affine, Affine]:
+        return self.twice_delta, self.f, self.packed_g or self.g
 
 
 class BlockHint(_Strict):

@@ -35,8 +35,13 @@ def magnitudes(f: int, g: int, steps: int) -> list[tuple[int, int]]:
     return bounds
 
 
-def read(word: Word, meaning: Affine) -> Word:
-    return signed(word, 64) * meaning.scale + meaning.offset
+def _read(word: Word, meaning: Affine) -> Word:
+    shift = meaning.divisor.bit_length() - 1
+    return signed(bits(word, shift, 64 - shift), 64 - shift) * meaning.scale + meaning.offset
+
+
+def _readable(word: Word, meaning: Affine) -> Within:
+    return Within(word & meaning.divisor - 1)
 
 
 def _odd(word: Word) -> Within:
@@ -61,11 +66,11 @@ class Pack:
         given = [Within(bits(low_f, 0, self.done + 1) - 2**self.done), Within(low_g & 2**self.done - 1)]
         goals = []
         for low, word, meaning, weight in zip(
-            piece.inputs, piece.outputs, (encoding.f, encoding.g), encoding.weights, strict=True
+            piece.inputs, piece.outputs, encoding.packed[1:], encoding.weights, strict=True
         ):
-            small = read(word, meaning) - (weight << self.steps)
+            small = _read(word, meaning) - (weight << self.steps)
             agrees = bits(small, 0, self.steps) - bits(low, self.done, self.steps)
-            goals += [Within(small, encoding.low_max), Within(agrees)]
+            goals += [_readable(word, meaning), Within(small, encoding.low_max), Within(agrees)]
         return follows(goals, given, piece.subject, piece.prover.transcript)
 
 
@@ -73,18 +78,20 @@ class Pack:
 class Step:
     """From the words for (delta, F, G) to those after one divstep, if |F|, |G| and their sum are bounded."""
 
-    encoding: Encoding
+    before: tuple[Affine, Affine, Affine]
+    after: tuple[Affine, Affine, Affine]
     each_max: int
     sum_max: int
 
     def holds_of(self, piece: Piece) -> bool:
-        meanings = self.encoding.twice_delta, self.encoding.f, self.encoding.g
-        twice_delta, f, g = map(read, piece.inputs, meanings)
-        next_twice_delta, next_f, next_g = map(read, piece.outputs, meanings)
-        given = [_odd(twice_delta), Within(twice_delta, MAX_TWICE_DELTA), _odd(f)]
+        twice_delta, f, g = map(_read, piece.inputs, self.before)
+        next_twice_delta, next_f, next_g = map(_read, piece.outputs, self.after)
+        given = list(map(_readable, piece.inputs, self.before))
+        given += [_odd(twice_delta), Within(twice_delta, MAX_TWICE_DELTA), _odd(f)]
         given += [Within(f, self.each_max), Within(g, self.each_max), *_sum_within(f, g, self.sum_max)]
         pairs = zip((next_twice_delta, next_f, next_g * 2), divstep(twice_delta, f, g), strict=True)
         goals = [Within(found - wanted) for found, wanted in pairs]
+        goals += map(_readable, piece.outputs, self.after)
         return follows(goals, given, piece.subject, piece.prover.transcript)
 
 
@@ -98,11 +105,14 @@ class Unpack:
 
     def holds_of(self, piece: Piece) -> bool:
         encoding, norm = self.encoding, 2**self.steps
-        packed = read(piece.inputs[0], (encoding.f, encoding.g)[self.row])
-        width = self.steps + 2
+        [word], meaning = piece.inputs, encoding.stepped[1 + self.row]
+        packed, width = _read(word, meaning), self.steps + 2
         u, v = (signed(piece.pool.symbol(f"{name}_of_{width}_bits", width), width) for name in "uv")
         small = packed - u * encoding.weights[0] - v * encoding.weights[1]
         limit = magnitudes(encoding.low_max, encoding.low_max, self.steps)[-1][self.row]
-        given = [Within(small, limit), *_sum_within(u, v, norm), *([] if self.row else [_odd(packed)])]
-        goals = [Within(word - bits(entry, 0, 64)) for word, entry in zip(piece.outputs, (u, v), strict=True)]
+        given = [_readable(word, meaning), Within(small, limit), *_sum_within(u, v, norm)]
+        given += [] if self.row else [_odd(packed)]
+        goals = [
+            Within(found - bits(entry, 0, 64)) for found, entry in zip(piece.outputs, (u, v), strict=True)
+        ]
         return follows(goals, given, piece.subject, piece.prover.transcript)

@@ -29,8 +29,6 @@ def is_multiple(
     samples = [
         system.complete(enumerate(leaves.sample(random))) if system.highs else [] for _ in range(SAMPLES)
     ]
-    if any(value.poly.at(sample) % modulus for sample in samples):
-        return False
     judge = Judge(system, [], transcript, subject)
     search = Search(system, judge, [], samples)
     rewriting = search.reduce(value.poly, modulus)

@@ -88,7 +88,8 @@ class _Chain:
     def _start(self, operand: Value) -> _State:
         """The code has to start from these very words, or what it computes will not depend on them."""
         meaning, norm, split = self.hint.encoding.twice_delta, self.entries.norm, saturated().split
-        delta, inexact = divmod(1 - meaning.offset, meaning.scale)
+        quotient, inexact = divmod(1 - meaning.offset, meaning.scale)
+        delta = quotient * meaning.divisor
         b = pow(norm, -self.rounds - 1, P)
         if inexact or not -(2**63) <= delta < 2**63 or b > self.coefficients.maximum:
             raise Undecided(f"the divstep hints of {self.subject} have no words for its first round")
@@ -147,9 +148,10 @@ class _Round:
 
             f_max, g_max = ((abs(weight) << steps) + encoding.low_max for weight in encoding.weights)
             bounds = magnitudes(f_max, g_max, steps - 1)
-            step = Step(encoding, max(map(max, bounds)), max(map(sum, bounds)))
+            limits = max(map(max, bounds)), max(map(sum, bounds))
             for count, references in enumerate(block.steps, start=1):
                 after = self._words(references)
+                step = Step(encoding.packed if count == 1 else encoding.stepped, encoding.stepped, *limits)
                 yield step, f"divstep {count} of {where}", (delta, *packed), after
                 delta, *packed = after
 
