@@ -9,7 +9,15 @@ from functools import cached_property
 
 from forge25519.gen.backend.allocate import allocate
 from forge25519.gen.backend.homes import Layout, lay_out
-from forge25519.gen.backend.orders import Order, Orders, Unit, op_orders, unit_orders, units_of
+from forge25519.gen.backend.orders import (
+    Order,
+    Orders,
+    Unit,
+    matching_units,
+    op_orders,
+    unit_orders,
+    units_of,
+)
 from forge25519.gen.backend.schedule import list_schedule
 from forge25519.gen.backend.simulate import call_cycles, section_cycles
 from forge25519.gen.curves.catalogue import Routine
@@ -115,6 +123,14 @@ class Scheduled:
         """The block with its units in another order, allocated afresh."""
         return Scheduled(self.source, BlockPlan.model_construct(lowered=self.source.digest, order=order))
 
+    def ordered_like(self, other: Scheduled) -> Scheduled:
+        """The block in an order as close as can be to that of a version with slightly other choices."""
+        maker = {instr: n for n, unit in enumerate(other.source.units) for instr in unit}
+        emitted = dict.fromkeys(maker[op.instr] for op in other.section.ops if op.instr)
+        place = {unit: position for position, unit in enumerate(emitted)}
+        twins = matching_units(other.source.units, self.source.units)
+        return self.reordered(self.source.orders.closest({new: place[old] for old, new in twins}))
+
     def polished(self, polish: Order) -> Scheduled:
         """The block with the same allocation and its instructions in another order."""
         plan = BlockPlan.model_construct(
@@ -173,7 +189,7 @@ class Candidate:
         return len(self.blocks) == 1
 
     def block_cycles(self, label: str) -> float:
-        """Modelled cycles that a call spends in a block; for a lone block, the mean of latency and throughput."""
+        """Modelled cycles that a call spends in a block; if it is alone, the mean of both figures."""
         if self.is_straight:
             return sum(self.cycles()) / 2
         section = self.blocks[label].section

@@ -1,5 +1,6 @@
 """Renders a candidate as an assembly file, and a set of routines as a C header."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -20,13 +21,20 @@ _BOUNDS = {P - 1: "< p", P: "<= p"}
 
 @cache
 def _environment() -> jinja2.Environment:
-    return jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(templates.__file__).parent),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.filters["comment"] = _comment
+    return environment
+
+
+def _comment(text: str) -> str:
+    """One comment line whatever the text: no line break, and no backslash to swallow the next line."""
+    return "// " + re.sub(r"[^ -~]|\\|\?\?", "_", text) if text else "//"
 
 
 def _declaration(parameter: Parameter) -> str:
@@ -74,6 +82,7 @@ def assembly(candidate: Candidate, provenance: Sequence[str] = (), symbol: str |
         contract=contract(routine),
         prototype=prototype(routine),
         abi=isa.abi,
+        preamble=isa.preamble,
         arguments=zip(isa.arguments, names, strict=False),
         features=sorted(listing.features),
         provenance=provenance,

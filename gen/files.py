@@ -1,8 +1,10 @@
 """Reads the files that users write, and writes ours so that a failure loses nothing."""
 
+import fcntl
 import os
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -35,21 +37,37 @@ def read_record(path: Path, parse: Callable[[str], object], record: type[Record]
         raise InputError(f"{path}: {error}; {remedy}") from error
 
 
-def install(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Write every file in full beside its place, and only then rename each into it, in the order given."""
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        if blocked := next((name for name in files if (folder / name).is_dir()), None):
-            raise InputError(f"cannot write {folder / blocked}: it is a folder; move it away")
-        with tempfile.TemporaryDirectory(prefix=".staging-", dir=folder) as staging:
-            for name, content in files.items():
-                with Path(staging, name).open("wb") as file:
-                    file.write(content)
-                    file.flush()
-                    os.fsync(file.fileno())
-            for name in files:
-                Path(staging, name).replace(folder / name)
+        yield
     except OSError as error:
-        raise InputError(
-            f"cannot write to {folder}: {error.strerror}; choose another folder with --out"
-        ) from error
+        reason = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
+        raise InputError(f"cannot write to {folder}: {reason}; choose another folder with --out") from error
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs out of a folder while its manifest is read and replaced."""
+    with _writing(folder):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
+
+
+def install(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Write every file in full beside its place, and only then rename each into it, in the order given."""
+    with _writing(folder), tempfile.TemporaryDirectory(prefix=".staging-", dir=folder) as staging:
+        for name, content in files.items():
+            if (folder / name).is_dir():
+                raise InputError(f"cannot write {folder / name}: it is a folder; move it away")
+            with Path(staging, name).open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        for name in files:
+            Path(staging, name).replace(folder / name)

@@ -1,6 +1,7 @@
 """Writes lowering's facts as the verifier's hints, in terms of the emitted instructions and registers."""
 
 import json
+from collections.abc import Sequence
 
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.ir import WORD_BYTES, Value
@@ -39,7 +40,7 @@ def hints(candidate: Candidate) -> str:
         }
         for cut in facts.cuts
     ]
-    lists = {"values": values, "bits": bits, "cuts": cuts}
+    lists: dict[str, Sequence[object]] = {"values": values, "bits": bits, "cuts": cuts}
     texts = (
         f'"{key}": [' + ",".join(f"\n {json.dumps(x)}" for x in items) + "]" for key, items in lists.items()
     )

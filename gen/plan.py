@@ -71,6 +71,13 @@ class Plan(_Record):
     blocks: dict[str, BlockPlan] = {}
     measured: Measurement | None = None
 
+    @property
+    def origin(self) -> str:
+        """In words, what judged it."""
+        return (
+            f"{f'timed on {self.measured.cpu}' if self.measured else 'judged by the model'}, seed {self.seed}"
+        )
+
     def to_bytes(self) -> bytes:
         """The plan as its file holds it."""
         return f"{self.model_dump_json(indent=1, exclude_none=True)}\n".encode()

@@ -154,7 +154,7 @@ class Model(_Table):
 
     @cached_property
     def _costs(self) -> dict[str, Cost]:
-        costs = {}
+        costs: dict[str, Cost] = {}
         for names, row in self.costs.items():
             parts = (uop.partition("*") for uop in row.uops)
             uops = tuple(Uop(self.ports[group], int(cycles or 1)) for group, _, cycles in parts)

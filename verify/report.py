@@ -70,3 +70,11 @@ class Report:
         lines += [f"  proved: {statement}" for statement in self.proved]
         lines += [f"  unproved: {statement}" for statement in self.unproved]
         return "\n".join(lines)
+
+
+class NotProved(Exception):
+    """A generated kernel failed a check, so nothing was installed."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(f"nothing was written, because a generated kernel is {report}")
+        self.report = report

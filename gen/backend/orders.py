@@ -1,7 +1,7 @@
 """Which orders of a block are legal, before and after allocation, and how to step between them."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
@@ -38,6 +38,13 @@ class Orders:
             if writes:
                 state.update(writes)
         return True
+
+    def closest(self, places: Mapping[int, int]) -> Order:
+        """The legal order that keeps items at these places, or as soon after as it can. The rest go early."""
+        rank: list[int] = []
+        for item, earlier in enumerate(self.before):
+            rank.append(max((places.get(item, -1), *(rank[other] for other in earlier))))
+        return tuple(sorted(range(len(rank)), key=rank.__getitem__))
 
     def neighbour(self, order: Order, random: Random) -> Order:
         """A legal order in which an item, a short run or one field operation has moved some way."""
@@ -85,6 +92,22 @@ def units_of(block: Block) -> list[Unit]:
     return units[::-1]
 
 
+def matching_units(old: Sequence[Unit], new: Sequence[Unit]) -> list[tuple[int, int]]:
+    """Pairs of units that do the same job: the nth of one form under one note."""
+
+    def keyed(units: Sequence[Unit]) -> dict[object, int]:
+        seen: Counter[object] = Counter()
+        keys: dict[object, int] = {}
+        for n, (first, *_) in enumerate(units):
+            kind = first.note, first.form
+            seen[kind] += 1
+            keys[kind, seen[kind]] = n
+        return keys
+
+    before, after = keyed(old), keyed(new)
+    return [(n, after[key]) for key, n in before.items() if key in after]
+
+
 def unit_orders(units: Sequence[Unit], block: Block) -> Orders:
     """Orders before allocation. Outputs may overlap inputs, so they are stored after every input is read."""
     maker = {value: n for n, unit in enumerate(units) for instr in unit for value in instr.outs}
@@ -102,7 +125,7 @@ def unit_orders(units: Sequence[Unit], block: Block) -> Orders:
     return Orders(before, [unit[0].note for unit in units])
 
 
-def op_orders(ops: Sequence[Op], block: Block, sizes: dict[Bank, int]) -> Orders:
+def op_orders(ops: Sequence[Op], block: Block, sizes: Mapping[Bank, int]) -> Orders:
     """Orders after allocation, which keep every register and slot in use as it is."""
     writer: dict[object, int] = {}
     readers: defaultdict[object, list[int]] = defaultdict(list)
@@ -124,7 +147,7 @@ def op_orders(ops: Sequence[Op], block: Block, sizes: dict[Bank, int]) -> Orders
     return Orders(before, [op.note for op in ops], [_flags(op) for op in ops])
 
 
-def _cells(place: object, sizes: dict[Bank, int]) -> Iterator[object]:
+def _cells(place: object, sizes: Mapping[Bank, int]) -> Iterator[object]:
     """The pieces of state behind a location: a register, stack words, or all of the caller's memory."""
     if isinstance(place, str):
         yield place

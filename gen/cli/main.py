@@ -7,8 +7,10 @@ import typer
 from forge25519.gen.cli.bench import bench
 from forge25519.gen.cli.build import build
 from forge25519.gen.cli.console import messages
-from forge25519.gen.cli.verify import check_semantics, verify
+from forge25519.gen.cli.generate import generate, models, tune
+from forge25519.gen.cli.verify import EXIT_STATUS, check_semantics, verify
 from forge25519.verify.errors import InputError
+from forge25519.verify.report import NotProved
 
 BAD_INPUT = 2
 
@@ -19,6 +21,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(generate)
+app.command()(models)
+app.command()(tune)
 app.command()(verify)
 app.command()(check_semantics)
 app.command()(build)
@@ -32,3 +37,6 @@ def main() -> None:
     except InputError as error:
         messages.print(f"error: {error}")
         sys.exit(BAD_INPUT)
+    except NotProved as error:
+        messages.print(f"error: {error}")
+        sys.exit(EXIT_STATUS[error.report.verdict])

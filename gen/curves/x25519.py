@@ -113,6 +113,7 @@ def x25519(ladder: Callable[[U256, Fe], tuple[Fe, Fe]]) -> Kernel:
             DOUBLING_ROUNDS, doubling, *ladder(k, x_1), invariant={"x": X_TO_DOUBLE, "z": Z_TO_DOUBLE}
         )
         z_inverse = invert(z)
-        return x * z_inverse
+        res: Fe = x * z_inverse
+        return res
 
     return kernel(curve25519_x25519)

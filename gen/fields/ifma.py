@@ -101,8 +101,10 @@ class Ifma:
 
     def times(self, a: Vector, factor: int, detail: str) -> Vector:
         """a times a small constant, in one multiplication or a shift and an addition for each set bit."""
-        if factor == 2 or not a.max:
+        if not a.max or (factor == 2 and self.choices.pick("double", ("add", "shift"), detail) == "add"):
             return self.add(a, a)
+        if factor == 2:
+            return Vector(self.words.op("vpsllq", a.value, 1), 2 * a.max)
         ways = ("vpmullq",) * self.has_full_multiply + ("shifts",)
         if self.choices.pick("small multiple", ways, detail) == "vpmullq":
             return Vector(self.words.op("vpmullq", a.value, self.constant(factor).value), a.max * factor)

@@ -116,20 +116,21 @@ class Naturals:
             result = self.add(result, number)
         return result
 
-    def word_product(self, a: Natural, b: Natural) -> Natural:
-        """The product of two one-word numbers."""
+    def word_product(self, a: Natural, b: Natural, *, in_chain: bool = False) -> Natural:
+        """The product of two words. Inside a carry chain, only the wide multiply spares the flags."""
         [x], [y], maximum = a.words, b.words, a.max * b.max
         if x.constant is not None and y.constant is not None:
             return self.constant(maximum)
         if maximum == 0 or 1 in (x.constant, y.constant):
             return self.zero if maximum == 0 else b if x.constant == 1 else a
-        return Natural(
-            (self.engine.times(x, y),) if maximum <= WORD_MASK else self.engine.wide_product(x, y), maximum
-        )
+        if maximum <= WORD_MASK and not in_chain:
+            return Natural((self.engine.times(x, y),), maximum)
+        return self.bounded(self.engine.wide_product(x, y), maximum)
 
-    def _products(self, row: Row) -> Iterator[Piece]:
+    def _products(self, row: Row, *, in_chain: bool = False) -> Iterator[Piece]:
         for n in range(len(row.multiplicand.words)):
-            yield Piece(row.offset + n, self.word_product(row.multiplier, row.multiplicand.part(n, n + 1)))
+            word = row.multiplicand.part(n, n + 1)
+            yield Piece(row.offset + n, self.word_product(row.multiplier, word, in_chain=in_chain))
 
     def accumulate(
         self, start: Natural, rows: Sequence[Row], topic: str, word: Natural | None = None
@@ -161,7 +162,7 @@ class Naturals:
         assert not (word.max and row.offset), "the spare place on the second chain is at the row's first word"
 
         def columns() -> Iterator[tuple[Value, Value, Value]]:
-            products, high = self._products(row), word.words[0]
+            products, high = self._products(row, in_chain=True), word.words[0]
             for n, total in enumerate(self.padded(start, words_in(maximum))):
                 product = next(products, None) if n >= row.offset else None
                 low, next_high = self.padded(product.number if product else self.zero, 2)
@@ -205,7 +206,7 @@ class Naturals:
         digits = [a.part(n, n + 1) for n in range(size)]
         rows = [Row(digits[n], a.part(n + 1), 2 * n + 1) for n in range(size - 1)]
         cross = self.accumulate(self.zero, rows, "square")
-        squares = (self.padded(self.word_product(digit, digit), 2) for digit in digits)
+        squares = (self.padded(self.word_product(digit, digit, in_chain=True), 2) for digit in digits)
         diagonal = (word for square in squares for word in square)
         ways = ("two chains",) * self.engine.two_carry_chains + ("double first", "double last")
         way = self.engine.choices.pick("diagonal", ways)

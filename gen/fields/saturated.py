@@ -89,44 +89,63 @@ class Saturated:
 
     def fold(self, a: Natural, addend: int = 0) -> Natural:
         """Fold at 2^255 = 19, and add a small constant. The result is little more than 2^255."""
-        naturals, pending = self.naturals, []
-        if (
-            len(a.words) == 2 * SIZE
-            and self.engine.choices.pick("reduce", ("in order", "top first")) == "top first"
-        ):
+        naturals = self.naturals
+        ways = ("in order", "top first", "top doubled")
+        way = self.engine.choices.pick("reduce", ways) if len(a.words) == 2 * SIZE else "in order"
+        if way == "in order":
+            while a.max >> FIELD_BITS > WORD_MASK:
+                a = self._fold_words(a)
+            top, last = self._split_top_bit(a.part(SIZE - 1))
+            pending = []
+        else:
             # Folding the top word alone tells the multiple of 19 nearly enough, and that then rides
             # along with the other words: one carry chain fewer, for a looser bound.
-            fold = naturals.constant(WORD_FOLD)
-            head = naturals.add(a.part(SIZE - 1, SIZE), naturals.word_product(fold, a.part(2 * SIZE - 1)))
-            pending = [Row(fold, a.part(SIZE, 2 * SIZE - 1))]
-            a = Natural(a.words[: SIZE - 1] + head.words, (head.max + 1 << WORD_BITS * (SIZE - 1)) - 1)
-        while a.max >> FIELD_BITS > WORD_MASK:
-            a = self._fold_words(a)
+            top, last = self._fold_top_word(a.part(SIZE - 1, SIZE), a.part(2 * SIZE - 1), way)
+            pending = [Row(naturals.constant(WORD_FOLD), a.part(SIZE, 2 * SIZE - 1))]
 
-        *low, last, excess = naturals.padded(a, SIZE + 1)
-        if excess is self.engine.zero:
-            top, last = self.engine.shift_right(last, WORD_BITS - 1), self.engine.bitwise("and", last, LOW_63)
-        else:
-            top, last = self.engine.split_top_bit(excess, last)
-        rest, top_max = Natural((*low, last), 2**FIELD_BITS - 1), a.max >> FIELD_BITS
-        nineteen, maximum = naturals.constant(BIT_FOLD), BIT_FOLD * top_max + addend
+        rest = Natural((*a.words[: SIZE - 1], last), 2**FIELD_BITS - 1)
+        nineteen, maximum = naturals.constant(BIT_FOLD), BIT_FOLD * top.max + addend
         if maximum <= WORD_MASK:
-            folded = Natural((self.engine.times(top, nineteen.words[0], addend),), maximum)
+            folded = Natural((self.engine.times(top.words[0], nineteen.words[0], addend),), maximum)
         else:
-            folded = naturals.word_product(nineteen, Natural((top,), top_max))
-            folded = naturals.add(folded, naturals.constant(addend))
+            folded = naturals.add(naturals.word_product(nineteen, top), naturals.constant(addend))
         return naturals.accumulate(rest, pending, "fold", folded) if pending else naturals.add(rest, folded)
+
+    def _split_top_bit(self, head: Natural) -> tuple[Natural, Value]:
+        """The quotient and remainder of one or two words by 2^63."""
+        engine, (low, *high) = self.engine, head.words
+        if high:
+            top, rest = engine.split_top_bit(high[0], low)
+        else:
+            top, rest = engine.shift_right(low, WORD_BITS - 1), engine.bitwise("and", low, LOW_63)
+        return Natural((top,), head.max >> WORD_BITS - 1), rest
+
+    def _fold_top_word(self, low: Natural, high: Natural, way: str) -> tuple[Natural, Value]:
+        """The same for low + 38 high. Doubling both first moves the cut to a word boundary."""
+        naturals = self.naturals
+        if way == "top first":
+            return self._split_top_bit(
+                naturals.add(low, naturals.word_product(naturals.constant(WORD_FOLD), high))
+            )
+        doubled = naturals.add(low, low)
+        head = naturals.add(doubled, naturals.word_product(naturals.constant(2 * WORD_FOLD), high))
+        return head.part(1), self.engine.shift_right(head.words[0], 1)
 
     def _canonical(self, a: Natural) -> Natural:
         """For r below 2p, bit 255 of r + 19 says whether r >= p, and then the bits below it are r - p."""
         engine, naturals = self.engine, self.naturals
-        if a.max < 2 * P:
-            *low, last = naturals.add(a, naturals.constant(BIT_FOLD)).words
-            less_p = (*low, engine.bitwise("and", last, LOW_63))
-            return Natural(tuple(engine.select_by_sign(last, less_p, a.words)), P - 1)
-        raised = self.fold(a, BIT_FOLD)
+        nineteen = naturals.constant(BIT_FOLD)
+        raised = naturals.add(a, nineteen) if a.max < 2 * P else self.fold(a, BIT_FOLD)
         assert raised.max < 2 * P + BIT_FOLD
-        *low, last = raised.words
-        [undo] = engine.select_by_sign(last, [engine.zero], naturals.constant(BIT_FOLD).words)
-        cleared = Natural((*low, engine.bitwise("and", last, LOW_63)), 2**FIELD_BITS - 1)
-        return Natural(tuple(naturals.wrapping_subtract(cleared, Natural((undo,), BIT_FOLD), SIZE)[0]), P - 1)
+        last = raised.words[-1]
+        if a.max < 2 * P:
+            *low, last = engine.select_by_sign(last, raised.words, a.words)
+        elif engine.choices.pick("finish", ("subtract", "select")) == "select":
+            lowered, _ = naturals.wrapping_subtract(raised, nineteen, SIZE)
+            *low, last = engine.select_by_sign(last, raised.words, lowered)
+        else:
+            [undo] = engine.select_by_sign(last, [engine.zero], nineteen.words)
+            cleared = Natural((*raised.words[:-1], engine.bitwise("and", last, LOW_63)), 2**FIELD_BITS - 1)
+            words, _ = naturals.wrapping_subtract(cleared, Natural((undo,), BIT_FOLD), SIZE)
+            return Natural(tuple(words), P - 1)
+        return Natural((*low, engine.bitwise("and", last, LOW_63)), P - 1)

@@ -1,4 +1,4 @@
-"""The field on five 51-bit limbs, one element a lane. The spare bits let sums and products wait for a carry."""
+"""The field on five 51-bit limbs, one element a lane. Spare bits let carries wait."""
 
 from collections.abc import Sequence
 from itertools import permutations, product
@@ -19,7 +19,14 @@ PRODUCT_MAX = BIT_FOLD * COUNT * (1 + HIGH_WEIGHT) * OPERAND_MAX
 # A limb of a product is L + 2 H + 19 (l + 2 h), from the low and high halves in its own column and in
 # the one five up. Each sum but L, once scaled, either seeds the chain of another (>) or is added to it (+).
 WEIGHTS = {"L": 1, "H": HIGH_WEIGHT, "l": BIT_FOLD, "h": BIT_FOLD * HIGH_WEIGHT}
-TREES = tuple(map(" ".join, product(("h+l", "h>l", "h>H", "h+H", "h>L"), ("l+L", "l>L"), ("H+L", "H>L"))))
+_EDGES = ("h+l", "h+L", "h>l", "h>H", "h+H", "h>L"), ("H+L", "H>L"), ("l+L", "l>L")
+TREES = tuple(
+    dict.fromkeys(  # the order matters only among those added to L
+        " ".join(sorted(order, key=lambda edge: (edge.endswith("+L"), "" if edge.endswith("+L") else edge)))
+        for edges in product(*_EDGES)
+        for order in permutations(edges)
+    )
+)
 ARRIVALS = tuple("".join(map(str, order)) for order in permutations(range(COUNT)))
 
 Limbs = Sequence[Vector]
@@ -68,6 +75,9 @@ class Unsaturated:
         rank = self.choices.pick("arrival", ARRIVALS).index
         pairs = sorted(product(range(COUNT), repeat=2), key=lambda ij: sorted(map(rank, map(str, ij)))[::-1])
 
+        builder = self.engine.builder
+        note = builder.note
+
         def limb(k: int) -> Vector:
             tree = self.choices.pick("tree", TREES, str(k)).split()
             columns = {"L": k, "H": k - 1, "l": k + COUNT, "h": k + COUNT - 1}
@@ -75,11 +85,13 @@ class Unsaturated:
             def children(parent: str, how: str, total: Vector) -> Vector:
                 for child in (edge[0] for edge in tree if edge[1:] == how + parent):
                     factor = WEIGHTS[child] // WEIGHTS[parent]
-                    total = self.engine.add(total, self.engine.times(chain(child), factor, f"{k}{child}"))
+                    scaled = self.engine.times(chain(child), factor, f"{k}{child}")
+                    total = self.engine.add(total, scaled)
                 return total
 
             def chain(name: str) -> Vector:
                 total, half = children(name, ">", self.engine.zero), "high" if name in "Hh" else "low"
+                builder.note = f"{note} {name}{k}"
                 for i, j in pairs:
                     if i + j == columns[name]:
                         total = self.engine.multiply_add(total, a[i], b[j], half)

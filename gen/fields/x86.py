@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from forge25519.gen.fields.words import Words
-from forge25519.gen.ir import WORD_BITS, Value
+from forge25519.gen.ir import WORD_BITS, Bank, Value
 from forge25519.gen.isa import ISAS
 
 SIGN = WORD_BITS - 1
@@ -95,7 +95,12 @@ class Baseline(Words):
         return [x if x is y else self.op("cmov.nz", y, x, flags) for x, y in pairs]
 
     def select_by_sign(self, word: Value, if_set: Sequence[Value], if_clear: Sequence[Value]) -> list[Value]:
-        flags = self.op("test", word, word)
+        last = self.builder.block.instrs[-1:]
+        if last and last[0].form.name == "adc" and last[0].outs[0] is word:  # it has just set the sign flag
+            flags = Value(Bank.FLAG)
+            last[0].form, last[0].outs = self.isa.forms["adc.sign"], (*last[0].outs, flags)
+        else:
+            flags = self.op("test", word, word)
         return [self.op("cmov.s", y, x, flags) for x, y in zip(if_set, if_clear, strict=True)]
 
     def bit_at(self, array: Value, position: Value) -> Value:

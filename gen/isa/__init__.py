@@ -3,4 +3,6 @@
 from forge25519.gen.isa.base import Isa
 from forge25519.gen.isa.x86 import X86
 
+__all__ = ["ISAS", "Isa"]
+
 ISAS: dict[str, Isa] = {isa.name: isa for isa in (X86(),)}

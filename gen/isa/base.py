@@ -24,6 +24,7 @@ class Isa(ABC):
     name: ClassVar[str]
     target: ClassVar[str]  # the compiler's name for it
     abi: ClassVar[str]
+    preamble: ClassVar[str]  # the directive that selects our syntax
     forms: ClassVar[Mapping[str, Form]]
     registers: ClassVar[Mapping[Bank, tuple[str, ...]]]  # those that the caller saves come first
     callee_saved: ClassVar[tuple[str, ...]]
@@ -43,7 +44,7 @@ class Isa(ABC):
 
     @abstractmethod
     def spell(self, op: Op, labels: Mapping[str, str]) -> str:
-        """The instruction as the assembler reads it, given the labels of its loop's `head` and the `constants`."""
+        """The instruction as text, given the labels of its loop's `head` and of the `constants`."""
 
     @abstractmethod
     def frame(self, listing: Listing, *, wipe: bool) -> Frame:

@@ -42,6 +42,7 @@ class X86(Isa):
     name = "x86-64"
     target = "x86_64-linux-gnu"
     abi = "System V"
+    preamble = ".intel_syntax noprefix"
     forms = FORMS
     registers: ClassVar[Mapping[Bank, tuple[str, ...]]] = {
         Bank.WORD: _CALLER_SAVED + _CALLEE_SAVED,

@@ -40,6 +40,7 @@ lea3           | r       | r r i i | lea {o0}, [{i0}+{i2}*{i1}{i3:+}]    |
 lea.constants  | r       |         | lea {o0}, [rip+{constants}]         |
 add            | r C     | r rmi   | add {o0}, {i1}                      | flags=COZ tied commutes=0,1
 adc            | r C     | r rmi C | adc {o0}, {i1}                      | flags=COZ tied commutes=0,1
+adc.sign       | r C Z   | r rmi C | adc {o0}, {i1}                      | flags=COZ tied commutes=0,1
 sub            | r C Z   | r rmi   | sub {o0}, {i1}                      | flags=COZ tied
 sbb            | r C     | r rmi C | sbb {o0}, {i1}                      | flags=COZ tied
 and            | r       | r rmi   | and {o0}, {i1}                      | flags=COZ tied commutes=0,1

@@ -107,7 +107,7 @@ class ScalarLowering:
             self.record(node, self.field.reduce(number, need), formula)
 
     def _need(self, node: Node) -> Need:
-        """Reduce once, where the value is made, as far as its strictest user needs; further if the plan says."""
+        """Reduce once, where the value is made: as far as its strictest user needs, or the plan says."""
         need = self.wanted.get(node, Need.LAZY)
         for user in self._users[node]:
             if user.op is Op.INVERT:

@@ -1,0 +1,108 @@
+"""`forge25519 generate`, `tune` and `models`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.table import Table
+
+from forge25519.gen.cli.console import CcOption, JsonOption, progress_bar, results
+
+KernelOption = Annotated[
+    list[str] | None,
+    typer.Option("--kernel", help="A symbol or its short name (mul, x25519); by default all."),
+]
+OutOption = Annotated[Path, typer.Option(help="Each model gets a folder in here.")]
+UarchOption = Annotated[str, typer.Option(help="A model's name, host, all, or FILE.toml.")]
+
+
+def _cycles(cycles: float, throughput: float | None) -> str:
+    return f"{cycles:,.0f}" if throughput is None else f"{cycles:.1f} / {throughput:.1f}"
+
+
+def generate(
+    uarch: UarchOption = "host",
+    kernels: KernelOption = None,
+    out: OutOption = Path("out"),
+    cc: CcOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Emit and prove kernels. Replays a saved plan, else searches against the model."""
+    from forge25519.gen import pipeline
+
+    with progress_bar() as progress:
+        manifests = pipeline.generate(uarch, kernels, out, cc=cc, progress=progress)
+    if as_json:
+        results.print(json.dumps([m.model_dump(mode="json") for m in manifests], indent=2), soft_wrap=True)
+        return
+    for manifest in manifests:
+        table = Table("kernel", "engine", "bytes", "modelled", "measured", "verdict", box=None)
+        for name, entry in manifest.kernels.items():
+            modelled, measured = entry.modelled, entry.measured
+            timed = _cycles(measured.cycles, measured.throughput) if measured else "-"
+            cells = entry.engine, f"{entry.size:,}", _cycles(modelled.cycles, modelled.throughput), timed
+            table.add_row(name, *cells, entry.verdict)
+        results.print(f"{out / manifest.model}: cycles a call (latency / throughput)", soft_wrap=True)
+        results.print(table)
+        for cpu in sorted({entry.measured.cpu for entry in manifest.kernels.values() if entry.measured}):
+            results.print(f"Measured when the plan was tuned, on {cpu}.", soft_wrap=True)
+
+
+def tune(
+    kernels: KernelOption = None,
+    budget: Annotated[float, typer.Option(min=1, max=604_800, help="Seconds of search in all.")] = 60,
+    out: OutOption = Path("out"),
+    uarch: Annotated[str, typer.Option(help="The model to tune for; this CPU must run its code.")] = "host",
+    seed: Annotated[int, typer.Option(help="Chooses the moves that are tried.")] = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Search with this hardware as the judge; save the plan and the proved winner."""
+    from pydantic_core import to_json
+
+    from forge25519.gen import tune as job
+
+    with progress_bar() as progress:
+        tuned = job.tune(kernels, budget, out, uarch=uarch, seed=seed, progress=progress)
+    if as_json:
+        results.print(to_json(tuned, indent=2).decode(), soft_wrap=True)
+        return
+    table = Table("kernel", "before", "after", "candidates", box=None)
+    for one in tuned:
+        figures = (_cycles(m.cycles, m.throughput) for m in (one.before, one.after))
+        table.add_row(one.kernel, *figures, f"{one.candidates:,}")
+    where = tuned[0].after
+    results.print(
+        f"Cycles a call (latency / throughput), measured on {where.cpu}: {where.clock}", soft_wrap=True
+    )
+    results.print(table)
+
+
+def models(as_json: JsonOption = False) -> None:
+    """List the cost models, and say which one this CPU gets and why."""
+    from forge25519.bench.cpu import host_cpu
+    from forge25519.gen.uarch import builtin_models, model_for
+    from forge25519.verify.errors import InputError
+
+    cpu = host_cpu()
+    try:
+        model, reason = model_for(cpu)
+        chosen = model.name
+    except InputError as error:
+        chosen, reason = None, str(error)
+    if as_json:
+        fields = {"name", "aliases", "isa", "description"}
+        rows = [
+            m.model_dump(include=fields) | {"features": sorted(m.features), "runs_here": m.runs_on(cpu)}
+            for m in builtin_models()
+        ]
+        host = {"cpu": cpu.brand, "model": chosen, "reason": reason}
+        results.print(json.dumps({"models": rows, "host": host}, indent=2), soft_wrap=True)
+        return
+    table = Table("model", "isa", "runs here", "for", box=None)
+    for m in builtin_models():
+        table.add_row(
+            ", ".join((m.name, *m.aliases)), m.isa, "yes" if m.runs_on(cpu) else "no", m.description
+        )
+    results.print(table)
+    results.print(f"This CPU ({cpu.brand}) gets {chosen or 'none'}: {reason}.", soft_wrap=True)

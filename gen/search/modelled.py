@@ -1,0 +1,74 @@
+"""Searches with a model's simulator as the judge. The same seed and effort give the same result."""
+
+from collections.abc import Iterable, Mapping
+from random import Random
+
+from forge25519.gen.candidate import Candidate
+from forge25519.gen.curves.catalogue import Routine
+from forge25519.gen.search.moves import algorithms, rechoose, reorder, repolish, sweep, topics
+from forge25519.gen.uarch import Model
+from forge25519.verify.report import Progress
+
+STEPS = {rechoose: 120, reorder: 120, repolish: 240}  # for the hottest block, at effort 1
+
+
+def block_score(candidate: Candidate, label: str) -> tuple[float, int]:
+    """Modelled cycles, then instructions."""
+    return candidate.block_cycles(label), len(candidate.blocks[label].section.ops)
+
+
+def hot_blocks(candidate: Candidate) -> dict[str, float]:
+    """The blocks worth a search, each with its share of the work: the loops, or else the only block."""
+    loops = [
+        label for label, block in candidate.blocks.items() if block.source.block.head is block.source.block
+    ]
+    weights = {label: candidate.block_cycles(label) ** 0.7 for label in loops or candidate.blocks}
+    return {label: weight / sum(weights.values()) for label, weight in weights.items()}
+
+
+def _best(candidates: Iterable[Candidate], label: str) -> Candidate:
+    return min(candidates, key=lambda candidate: block_score(candidate, label))
+
+
+def _swept(candidate: Candidate, random: Random, only: str | None = None) -> Candidate:
+    for label in hot_blocks(candidate):
+        for topic in [only] if only else topics(candidate, label):
+            candidate = _best([candidate, *sweep(candidate, label, topic, random)], label)
+    return candidate
+
+
+def choose_algorithm(routine: Routine, model: Model, fixed: Mapping[str, str], random: Random) -> Candidate:
+    """The formula, engine and strategies that the model rates fastest."""
+    rivals = [
+        _swept(candidate, random, only="lookahead")
+        for candidate in algorithms(Candidate.build(routine, model, fixed, {}))
+        if all(candidate.lowered.decisions[key].answer == answer for key, answer in fixed.items())
+    ]
+    return _swept(min(rivals, key=lambda candidate: sum(candidate.cycles())), random)
+
+
+def search(
+    routine: Routine, model: Model, *, seed: int = 0, effort: float = 1.0, progress: Progress | None = None
+) -> Candidate:
+    """Pick the algorithm, then climb through each hot block's choices, its order and its final order."""
+    random = Random(seed)
+    candidate = choose_algorithm(routine, model, {}, random)
+    shares = hot_blocks(candidate)
+    size = sum(len(block.instrs) for block in candidate.lowered.function.blocks)
+    effort *= min(1.0, 4000 / size) / max(shares.values())  # so that time stops growing with size
+    work = [
+        (move, label, round(n * share * effort))
+        for move, n in STEPS.items()
+        for label, share in shares.items()
+    ]
+    done, total = 0, sum(steps for _, _, steps in work)
+    for move, label, steps in work:
+        score = block_score(candidate, label)
+        for _ in range(steps):
+            trial = move(candidate, label, random)
+            if (trial_score := block_score(trial, label)) <= score:
+                candidate, score = trial, trial_score
+            done += 1
+            if progress:
+                progress(f"Scheduling {routine.kernel.name} for {model.name}", done / total)
+    return candidate

@@ -1,0 +1,67 @@
+"""The steps that a search can take from one candidate to a similar one."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from itertools import product
+from random import Random
+
+from forge25519.gen.candidate import Candidate
+
+Move = Callable[[Candidate, str, Random], Candidate]
+ALGORITHM = ("formula", "engine")
+FRESH = 0.3  # the share of changes that are scheduled afresh; the others keep the order
+MOST_OPTIONS = 8  # tried in a sweep over one topic
+
+
+def algorithms(candidate: Candidate) -> Iterator[Candidate]:
+    """Every formula on every engine that the model has."""
+    decisions = candidate.lowered.decisions
+    topics = [topic for topic in ALGORITHM if topic in decisions]
+    for answers in product(*(decisions[topic].options for topic in topics)):
+        yield candidate.choosing(dict(zip(topics, answers, strict=True)))
+
+
+def topics(candidate: Candidate, label: str) -> dict[str, list[str]]:
+    """The keys of a block's decisions, by topic, lookahead first as it changes how the rest compare."""
+    keys: defaultdict[str, list[str]] = defaultdict(list, lookahead=[])
+    for key, decision in candidate.lowered.decisions.items():
+        if decision.block == label:
+            keys[key.rpartition(".")[2]].append(key)
+    return keys
+
+
+def sweep(candidate: Candidate, label: str, topic: str, random: Random) -> list[Candidate]:
+    """The block with one topic answered alike everywhere, in each way."""
+    keys = topics(candidate, label)[topic]
+    if not keys or topic == "shift":
+        return []
+    options = candidate.lowered.decisions[keys[0]].options
+    tried = options if len(options) <= MOST_OPTIONS else random.sample(options, MOST_OPTIONS)
+    return [candidate.choosing(dict.fromkeys(keys, option), label) for option in tried]
+
+
+def rechoose(candidate: Candidate, label: str, random: Random) -> Candidate:
+    """Change a decision or two."""
+    decisions = candidate.lowered.decisions
+    keys = [key for key, decision in decisions.items() if decision.block == label]
+    weights = [min(len(decisions[key].options) - 1, 4) for key in keys]
+    changes = {
+        key: random.choice([option for option in decisions[key].options if option != decisions[key].answer])
+        for key in random.choices(keys, weights, k=random.choice((1, 1, 2)))
+    }
+    changed = candidate.choosing(changes, label)
+    if any(key.endswith(("shift", "lookahead")) for key in changes) or random.random() < FRESH:
+        return changed
+    return changed.with_block(changed.blocks[label].ordered_like(candidate.blocks[label]))
+
+
+def reorder(candidate: Candidate, label: str, random: Random) -> Candidate:
+    """Move some units, and allocate again."""
+    block = candidate.blocks[label]
+    return candidate.with_block(block.reordered(block.source.orders.neighbour(block.order, random)))
+
+
+def repolish(candidate: Candidate, label: str, random: Random) -> Candidate:
+    """Move some instructions and keep their registers."""
+    block = candidate.blocks[label]
+    return candidate.with_block(block.polished(block.polishes.neighbour(block.polish, random)))
