@@ -1,6 +1,6 @@
 """Plants one fault at a time in correct code and counts the verdicts.
 
-    python tests/verify/mutation_campaign.py --kernels 2000 --ladders 60
+    python tests/verify/mutation_campaign.py --kernels 2400 --ladders 90 --vectors 40
 
 The prover is kept from the samples that would give a mutant away, so only its logic can refuse one. Each
 mutant that it does prove then runs on this CPU against big integers, and must turn out to be harmless.
@@ -57,6 +57,7 @@ REGISTER_FILES = {
     "swapped vector": [f"zmm{number}" for number in range(32)],
     "wrong mask": [f"k{number}" for number in range(1, 8)],
 }
+VECTOR_PREFIXES = ("v", "k")
 NOP = b"\x90"
 
 
@@ -81,13 +82,14 @@ def edits(text, random):
         yield "dropped instruction", "mov rax, rax"
 
 
-def mutants(subject, count, random):
+def mutants(subject, count, random, prefixes):
     """Up to `count` of (kind, description, function). Sizes are kept, so jumps and hints still apply."""
     program, function = subject.program, subject.program.function
     ends = [each.offset for each in program.instructions[1:]] + [len(function.code)]
     possible = [
         (kind, each, end, text)
         for each, end in zip(program.instructions, ends, strict=True)
+        if each.text.startswith(prefixes)
         for kind, text in edits(each.text, random)
     ]
     words = [(section, at) for section in function.constants for at in range(0, len(section.data), 8)]
@@ -144,12 +146,12 @@ def is_wrong_on_this_cpu(function, contract, trials):
     return False
 
 
-def campaign(subjects, count_each, seed, log=lambda line: None):
+def campaign(subjects, count_each, seed, log=lambda line: None, prefixes=""):
     """Count (kind, outcome). The outcome "WRONGLY PROVED" would be a hole in the verifier."""
     random, tally = Random(seed), Counter()
     for subject in subjects:
         prover = Prover(blind=True)
-        for kind, description, function in mutants(subject, count_each, random):
+        for kind, description, function in mutants(subject, count_each, random, prefixes):
             report = verify_program(decode(function), subject.contract, subject.hints, prover=prover)
             outcome = str(report.verdict)
             if report.verdict is Verdict.PROVED:
@@ -165,8 +167,9 @@ def campaign(subjects, count_each, seed, log=lambda line: None):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kernels", type=int, default=2000, help="mutants of straight-line kernels")
-    parser.add_argument("--ladders", type=int, default=60, help="mutants of the whole X25519")
+    parser.add_argument("--kernels", type=int, default=2400, help="at most so many mutants of field kernels")
+    parser.add_argument("--ladders", type=int, default=90, help="mutants of the whole X25519")
+    parser.add_argument("--vectors", type=int, default=40, help="more, of its vector code and lane tables")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     tally = Counter()
@@ -180,6 +183,9 @@ def main():
     if options.ladders:
         ladders = [ours(model, "curve25519_x25519") for model in ENGINES]
         tally += campaign(ladders, -(-options.ladders // len(ladders)), options.seed, print)
+    if options.vectors:
+        ifma = [ours("zen5", "curve25519_x25519")]
+        tally += campaign(ifma, options.vectors, options.seed, print, VECTOR_PREFIXES)
     for (kind, outcome), count in sorted(tally.items()):
         print(f"{kind:20} {outcome:12} {count}")
     raise SystemExit(any(outcome == "WRONGLY PROVED" for _, outcome in tally))

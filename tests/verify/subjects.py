@@ -3,8 +3,15 @@
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
 
 from forge25519.bench.peers import cryptopt_source, s2n_bignum_source
+from forge25519.gen import emit
+from forge25519.gen.candidate import Candidate
+from forge25519.gen.curves.catalogue import ROUTINES
+from forge25519.gen.hints import hints as write_hints
+from forge25519.gen.uarch import find_models
 from forge25519.verify.api import decode, verify_file
 from forge25519.verify.contracts import Contract, Representation, find_contract
 from forge25519.verify.hints import NO_HINTS, Hints, hints_path, load_hints
@@ -12,7 +19,6 @@ from forge25519.verify.machine import Program
 from forge25519.verify.objects import load_function
 from forge25519.verify.toolchain import Toolchain
 
-OUT = Path(__file__).parents[2] / "out"
 ENGINES = ("x86-64", "skylake", "zen5")
 FOREIGN = (
     *(f"bignum_{name}_p25519" for name in ("add", "sub", "neg", "double")),
@@ -41,13 +47,25 @@ def foreign(name):
     return Subject(decode(function), find_contract(name, Representation()))
 
 
+def write_generated(folder, name, model, seed=None):
+    """Write a routine and its hints, with the generator's default choices or, given a seed, random ones."""
+    choices = {"formula": "two-level ladder" if model == "zen5" else "three-level ladder"}
+    random, [target] = Random(seed), find_models(model)
+    for _ in range(0 if seed is None else 2):  # Some answers raise further questions.
+        decisions = Candidate.build(ROUTINES[name], target, choices, {}).lowered.decisions
+        choices = {key: random.choice(each.options) for key, each in decisions.items()} | choices
+    candidate, path = Candidate.build(ROUTINES[name], target, choices, {}), folder / f"{name}.S"
+    path.write_text(emit.assembly(candidate))
+    hints_path(path).write_text(write_hints(candidate))
+    return path
+
+
 @cache
 def ours(model, name):
-    path = OUT / model / f"{name}.S"
-    hints = load_hints(hints_path(path)) if hints_path(path).exists() else NO_HINTS
-    return Subject(
-        decode(load_function(path, name, Toolchain())), find_contract(name, Representation()), hints
-    )
+    with TemporaryDirectory() as folder:
+        path = write_generated(Path(folder), name, model)
+        program = decode(load_function(path, name, Toolchain()))
+        return Subject(program, find_contract(name, Representation()), load_hints(hints_path(path)))
 
 
 def write_function(folder, body, data=""):

@@ -1,36 +1,20 @@
 """The generator's code proves whatever a search might choose, and a seeded sample of mutants does not."""
 
-from random import Random
-
 import pytest
 from mutation_campaign import campaign
-from subjects import ENGINES, FOREIGN, foreign, ours
+from subjects import ENGINES, FOREIGN, foreign, ours, write_generated
 
-from forge25519.gen import emit, hints
-from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import ROUTINES
-from forge25519.gen.uarch import find_models
 from forge25519.verify.api import verify_file
 from forge25519.verify.hints import hints_path
 from forge25519.verify.report import Verdict
-
-
-def write_random_variant(folder, name, model, seed, choices):
-    random, [model] = Random(seed), find_models(model)
-    for _ in range(2):  # Some answers raise further questions.
-        decisions = Candidate.build(ROUTINES[name], model, choices, {}).lowered.decisions
-        choices = {key: random.choice(each.options) for key, each in decisions.items()} | choices
-    candidate, path = Candidate.build(ROUTINES[name], model, choices, {}), folder / f"{name}.S"
-    path.write_text(emit.assembly(candidate))
-    hints_path(path).write_text(hints.hints(candidate))
-    return path
 
 
 @pytest.mark.parametrize("model", ENGINES[:2])
 @pytest.mark.parametrize("name", [name for name in FOREIGN if name in ROUTINES])
 def test_any_field_kernel_is_proved_with_hints_and_without(tmp_path, name, model):
     for seed in range(2):
-        path = write_random_variant(tmp_path, name, model, seed, {})
+        path = write_generated(tmp_path, name, model, seed)
         hinted = verify_file(path)
         hints_path(path).unlink()
         for report in (hinted, verify_file(path)):
@@ -39,11 +23,9 @@ def test_any_field_kernel_is_proved_with_hints_and_without(tmp_path, name, model
 
 @pytest.mark.parametrize("model", ENGINES)
 def test_any_ladder_is_proved(tmp_path, model):
-    formula = "two-level ladder" if model == "zen5" else "three-level ladder"
-    report = verify_file(write_random_variant(tmp_path, "curve25519_x25519", model, 1, {"formula": formula}))
-    assert report.verdict is not Verdict.REFUTED, report.reason
-    assert "RFC 7748" in report.proved[0], report.reason
-    assert all("inversion" in statement for statement in report.unproved)
+    report = verify_file(write_generated(tmp_path, "curve25519_x25519", model, seed=1))
+    assert (report.verdict, report.unproved) == (Verdict.PROVED, ()), report.reason
+    assert "RFC 7748" in report.proved[0]
     assert report.wipes_secrets
     assert report.unwinds
     assert ("avx512ifma" in report.features) == (model == "zen5")
@@ -60,7 +42,8 @@ def test_no_wrong_mutant_of_a_kernel_is_proved():
 
 
 def test_no_wrong_mutant_of_a_ladder_is_proved():
-    tally = campaign([ours(model, "curve25519_x25519") for model in ENGINES[1:]], 2, seed=0)
+    tally = campaign([ours("skylake", "curve25519_x25519")], 2, seed=0)
+    tally += campaign([ours("zen5", "curve25519_x25519")], 3, seed=0, prefixes=("kmov", "vpshufd", "vpermq"))
     assert count(tally, "WRONGLY PROVED") == 0
     assert count(tally, "refuted") >= 1
 
