@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from rich.table import Table
@@ -17,7 +17,7 @@ OutOption = Annotated[Path, typer.Option(help="Each model gets a folder in here.
 UarchOption = Annotated[str, typer.Option(help="A model's name, host, all, or FILE.toml.")]
 
 
-def _cycles(cycles: float, throughput: float | None) -> str:
+def _cycles(cycles: float, throughput: float | None = None) -> str:
     return f"{cycles:,.0f}" if throughput is None else f"{cycles:.1f} / {throughput:.1f}"
 
 
@@ -53,7 +53,10 @@ def tune(
     kernels: KernelOption = None,
     budget: Annotated[float, typer.Option(min=1, max=604_800, help="Seconds of search in all.")] = 60,
     out: OutOption = Path("out"),
-    uarch: Annotated[str, typer.Option(help="The model to tune for; this CPU must run its code.")] = "host",
+    uarch: Annotated[str, typer.Option(help="The model to tune for: a name, host, or FILE.toml.")] = "host",
+    judge: Annotated[
+        Literal["hardware", "model"], typer.Option(help="What compares candidates.")
+    ] = "hardware",
     seed: Annotated[int, typer.Option(help="Chooses the moves that are tried.")] = 0,
     as_json: JsonOption = False,
 ) -> None:
@@ -63,18 +66,14 @@ def tune(
     from forge25519.gen import tune as job
 
     with progress_bar() as progress:
-        tuned = job.tune(kernels, budget, out, uarch=uarch, seed=seed, progress=progress)
+        tuned = job.tune(kernels, budget, out, uarch=uarch, judge=judge, seed=seed, progress=progress)
     if as_json:
         results.print(to_json(tuned, indent=2).decode(), soft_wrap=True)
         return
-    table = Table("kernel", "before", "after", "candidates", box=None)
+    table = Table("kernel", "before", "after", "candidates timed", box=None)
     for one in tuned:
-        figures = (_cycles(m.cycles, m.throughput) for m in (one.before, one.after))
-        table.add_row(one.kernel, *figures, f"{one.candidates:,}")
-    where = tuned[0].after
-    results.print(
-        f"Cycles a call (latency / throughput), measured on {where.cpu}: {where.clock}", soft_wrap=True
-    )
+        table.add_row(one.kernel, _cycles(*one.before), _cycles(*one.after), f"{one.candidates_timed:,}")
+    results.print(f"Cycles a call (latency / throughput), {tuned[0].judged}", soft_wrap=True)
     results.print(table)
 
 

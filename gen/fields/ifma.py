@@ -69,9 +69,10 @@ class Ifma:
             return a if a.max else b
         return Vector(self.words.op("vpaddq", a.value, b.value), a.max + b.max)
 
-    def add_where(self, mask: Value, a: Vector, b: Vector) -> Vector:
-        """a + b in the masked lanes, else a."""
-        return Vector(self.words.op("vpaddq.masked", a.value, mask, a.value, b.value), a.max + b.max)
+    def add_where(self, mask: Value, a: Vector, b: Vector, elsewhere: Vector) -> Vector:
+        """a + b in the masked lanes."""
+        value = self.words.op("vpaddq.masked", elsewhere.value, mask, a.value, b.value)
+        return Vector(value, max(a.max + b.max, elsewhere.max))
 
     def negate_where(self, mask: Value, a: Vector, bias: int) -> Vector:
         """bias - a in the masked lanes, else a."""
@@ -92,11 +93,16 @@ class Ifma:
         term = min(a.max * b.max, OPERAND_MAX) if half == "low" else a.max * b.max >> PRODUCT_BITS
         return Vector(self.words.op(f"vpmadd52.{half}", total.value, a.value, b.value), total.max + term)
 
+    def small_product(self, a: Vector, b: Vector) -> Vector:
+        """a b, for operands of 32 bits."""
+        assert max(a.max, b.max) < 2**32
+        return Vector(self.words.op("vpmuludq", a.value, b.value), a.max * b.max)
+
     def low_product(self, a: Vector, factors: Vector) -> Vector:
         """a times constants, right in at least the low 52 bits."""
         ways = ("vpmullq",) * self.has_full_multiply + ("ifma",)
         if self.choices.pick("low product", ways) == "ifma":
-            return self.multiply_add(self.zero, a, factors, "low")
+            return self.multiply_add(self.zero, Vector(a.value, OPERAND_MAX), factors, "low")
         return Vector(self.words.op("vpmullq", a.value, factors.value), WORD_MASK)
 
     def times(self, a: Vector, factor: int, detail: str) -> Vector:

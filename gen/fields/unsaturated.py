@@ -1,7 +1,9 @@
 """The field on five 51-bit limbs, one element a lane. Spare bits let carries wait."""
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import permutations, product
+from typing import NamedTuple
 
 from forge25519.gen.dsl import P
 from forge25519.gen.fields.ifma import OPERAND_MAX, PRODUCT_BITS, Ifma, Vector
@@ -32,41 +34,62 @@ ARRIVALS = tuple("".join(map(str, order)) for order in permutations(range(COUNT)
 Limbs = Sequence[Vector]
 
 
+class Carried(NamedTuple):
+    """Limbs fit for the multiplier, and the parts below and above 2^51 that they were made from."""
+
+    limbs: Limbs
+    low: Limbs
+    high: Limbs
+
+
 class Unsaturated:
     """Field operations on whole vectors."""
 
     def __init__(self, engine: Ifma) -> None:
         self.engine, self.choices = engine, engine.choices
 
-    def carry(self, a: Limbs) -> Limbs:
-        """One parallel carry, if the multiplier needs it."""
-        if all(limb.max <= OPERAND_MAX for limb in a):
-            return a
+    def carry(self, a: Limbs) -> Carried:
+        """One parallel carry."""
         engine = self.engine
-        carries = [engine.shift_right(limb, RADIX) for limb in a]
+        high = [engine.shift_right(limb, RADIX) for limb in a]
         low = [engine.low_bits(limb, RADIX) for limb in a]
-        first = engine.multiply_add(low[0], carries[-1], engine.constant(BIT_FOLD), "low")
-        return [first, *map(engine.add, low[1:], carries)]
+        if self.choices.pick("wrap", ("seeded", "added")) == "seeded":
+            first = engine.multiply_add(low[0], high[-1], engine.constant(BIT_FOLD), "low")
+        else:
+            first = engine.add(low[0], engine.small_product(high[-1], engine.constant(BIT_FOLD)))
+        return Carried([first, *map(engine.add, low[1:], high)], low, high)
 
     def add_or_subtract(self, other: Limbs, own: Limbs, adding: Value, negating: Value) -> Limbs:
         """In each lane: other - own if both masks are set, other + own if only `adding` is, else own."""
         multiple = max(-(-limb.max // bound) for limb, bound in zip(own, P_LIMBS, strict=True))
         bias = [limb << multiple.bit_length() for limb in P_LIMBS]
         signed = [self.engine.negate_where(negating, limb, b) for limb, b in zip(own, bias, strict=True)]
-        return [self.engine.add_where(adding, a, b) for a, b in zip(signed, other, strict=True)]
+        return [self.engine.add_where(adding, a, b, a) for a, b in zip(signed, other, strict=True)]
 
-    def scale(self, a: Limbs, factors: Sequence[int]) -> Limbs:
-        """Each lane times its own small constant, from carried limbs to carried limbs."""
+    def scale(self, early: Limbs, a: Carried, factors: Sequence[int], where: Value) -> Limbs:
+        """The carried limbs, with the lanes in `where` times small constants c.
+
+        Limb k of c a is (c low[k] mod 2^51) + floor(c low[k-1] / 2^51) + c high[k-1]. None of that
+        waits for the carry, and the first term comes from `early`, which has those lanes sooner still.
+        """
         engine = self.engine
-        once, twice = engine.constant(factors), engine.constant([HIGH_WEIGHT * factor for factor in factors])
-        low = [engine.low_bits(engine.low_product(limb, once), RADIX) for limb in a]
-        top = engine.multiply_add(engine.zero, a[-1], twice, "high")
-        result = [engine.multiply_add(low[0], top, engine.constant(BIT_FOLD), "low")]
-        for k in range(1, COUNT):
-            if self.choices.pick("scale", ("seeded", "added"), str(k)) == "seeded":
-                result.append(engine.multiply_add(low[k], a[k - 1], twice, "high"))
-            else:
-                result.append(engine.add(low[k], engine.multiply_add(engine.zero, a[k - 1], twice, "high")))
+
+        def times(multiple: int) -> Vector:
+            return engine.constant([multiple * factor for factor in factors])
+
+        result = []
+        for k, kept in enumerate(a.limbs):
+            own = engine.low_bits(engine.low_product(early[k], times(1)), RADIX)
+            carried = engine.small_product(a.high[k - 1], times(1 if k else BIT_FOLD))
+            overflow = engine.multiply_add(
+                own if k else engine.zero, a.low[k - 1], times(HIGH_WEIGHT), "high"
+            )
+            if k == 0:
+                overflow, carried = (
+                    engine.small_product(overflow, engine.constant(BIT_FOLD)),
+                    engine.add(own, carried),
+                )
+            result.append(engine.add_where(where, overflow, carried, kept))
         return result
 
     def multiply(self, a: Limbs, b: Limbs) -> Limbs:
@@ -92,10 +115,12 @@ class Unsaturated:
             def chain(name: str) -> Vector:
                 total, half = children(name, ">", self.engine.zero), "high" if name in "Hh" else "low"
                 builder.note = f"{note} {name}{k}"
-                for i, j in pairs:
-                    if i + j == columns[name]:
-                        total = self.engine.multiply_add(total, a[i], b[j], half)
-                return children(name, "+", total)
+                terms = [(a[i], b[j]) for i, j in pairs if i + j == columns[name]]
+                ways = self.choices.pick("chains", ("2", "1", "3"), f"{k}{name}") if len(terms) > 3 else "1"
+                totals = [total, *[self.engine.zero] * (int(ways) - 1)]
+                for n, (x, y) in enumerate(terms):
+                    totals[n % len(totals)] = self.engine.multiply_add(totals[n % len(totals)], x, y, half)
+                return children(name, "+", reduce(self.engine.add, reversed(totals)))
 
             return chain("L")
 

@@ -89,6 +89,7 @@ vpaddq         | v       | v vm    | vpaddq {o0}, {i0}, {i1}             | commu
 vpaddq.masked  | v       | v k v vm | vpaddq {o0}{{{i1}}}, {i2}, {i3}    | tied
 vpsubq.masked  | v       | v k v vm | vpsubq {o0}{{{i1}}}, {i2}, {i3}    | tied
 vpandq         | v       | v vm    | vpandq {o0}, {i0}, {i1}             | commutes=0,1
+vpmuludq       | v       | v vm    | vpmuludq {o0}, {i0}, {i1}           | commutes=0,1
 vpsllq         | v       | vm i    | vpsllq {o0}, {i0}, {i1}             |
 vpsrlq         | v       | vm i    | vpsrlq {o0}, {i0}, {i1}             |
 vpshufd        | v       | vm i    | vpshufd {o0}, {i0}, {i1}            |

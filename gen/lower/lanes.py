@@ -10,10 +10,19 @@ from itertools import product
 from typing import TypeVar
 
 from forge25519.gen.dsl.graph import Loop, Node, Op
-from forge25519.gen.fields.ifma import LANES, Ifma, Vector
+from forge25519.gen.fields.ifma import LANES, OPERAND_MAX, Ifma, Vector
 from forge25519.gen.fields.naturals import Natural
 from forge25519.gen.fields.saturated import Need
-from forge25519.gen.fields.unsaturated import COUNT, PRODUCT_MAX, RADIX, Limbs, Unsaturated, join, split
+from forge25519.gen.fields.unsaturated import (
+    COUNT,
+    PRODUCT_MAX,
+    RADIX,
+    Carried,
+    Limbs,
+    Unsaturated,
+    join,
+    split,
+)
 from forge25519.gen.ir import WORD_BITS, Value
 from forge25519.gen.lower.facts import Cut, Lane
 from forge25519.gen.lower.scalar import ScalarLowering
@@ -24,7 +33,7 @@ Case = tuple[bool, ...]  # a value for each secret bit
 Cells = dict[Case, list[Node]]  # what each lane holds
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Row:
     """Eight field elements in one set of vectors, and how hints refer to each."""
 
@@ -44,6 +53,7 @@ class LaneState:
         self.bits = list(dict.fromkeys(node.args[0] for node in loop.body if node.op is Op.SELECT))
         self.cases: list[Case] = list(product((False, True), repeat=len(self.bits)))
         self.rows: list[Row] = []
+        self._carries: dict[Row, tuple[Carried, Row]] = {}
         self._words: list[list[Value]] = []
 
     def first(self, initial: dict[Node, Node]) -> list[Value]:
@@ -158,11 +168,12 @@ class LaneState:
 
         return [self._by_case({case: texts[case][n] for case in self.cases}, ite) for n in range(LANES)]
 
-    def _carried(self, row: Row) -> Row:
-        limbs = self.field.carry(row.limbs)
-        if limbs is not row.limbs:
-            row.limbs, row.names = limbs, self._record(f"{row.label}_carried", limbs, row.names)
-        return row
+    def _carried(self, row: Row) -> tuple[Carried, Row]:
+        if row not in self._carries:
+            parts = self.field.carry(row.limbs)
+            names = self._record(f"{row.label}_carried", parts.limbs, row.names)
+            self._carries[row] = parts, Row(row.label, row.cells, parts.limbs, names)
+        return self._carries[row]
 
     def _rows_with(self, wanted: Cells) -> Iterator[Row]:
         return (row for row in self.rows if all(set(wanted[c]) <= set(row.cells[c]) for c in self.cases))
@@ -171,8 +182,8 @@ class LaneState:
         """Shuffle one row so that its lanes hold these values, each from the nearest lane that has it."""
         row = min(self._rows_with(wanted), key=lambda row: row.cells != wanted, default=None)
         assert row, "the placement must keep the operands of a row together in an earlier one"
-        if carried:
-            self._carried(row)
+        if carried and any(limb.max > OPERAND_MAX for limb in row.limbs):
+            _, row = self._carried(row)
 
         def nearest(case: Case, lane: int, node: Node) -> int:
             return min((n for n, held in enumerate(row.cells[case]) if held is node), key=lambda n: n ^ lane)
@@ -215,19 +226,21 @@ class LaneState:
         )
 
     def _multiples(self, cells: Cells) -> tuple[Limbs, list[str]]:
-        def operand(case: Case, _: int, node: Node) -> Node:
-            return (
-                node
-                if self._placed(node)
-                else max(self._operands(node, case), key=lambda n: n.op is not Op.CONSTANT)
-            )
-
-        [factors] = {
-            tuple(1 if self._placed(node) else _factor(node) for node in lanes) for lanes in cells.values()
+        [lanes] = {tuple(lanes) for lanes in cells.values()}
+        factors = [0 if self._placed(node) else _factor(node) for node in lanes]
+        operands = {
+            n: a for n in range(LANES) if factors[n] for a in lanes[n].args if a.op is not Op.CONSTANT
         }
-        limbs, names = self._gather(self._each(cells, operand), carried=True)
-        formulas = self._each(cells, lambda case, n, _: f"{factors[n]} * {names[case][n]}")
-        return self.field.scale(limbs, factors), self._formulas(formulas)
+
+        def has(row: Row, wanted: dict[int, Node]) -> bool:
+            return all(held[n] is node for held in row.cells.values() for n, node in wanted.items())
+
+        assert has(self.rows[-1], dict(enumerate(lanes)) | operands), "multiples must stay in their lanes"
+        early = next(row for row in self.rows if has(row, operands))
+        parts, carried = self._carried(self.rows[-1])
+        where = self.engine.mask(self.scalar.builder.constant(sum(1 << n for n in operands)))
+        formulas = [f"{c} * {early.names[n]}" if c else carried.names[n] for n, c in enumerate(factors)]
+        return self.field.scale(early.limbs, parts, factors, where), formulas
 
     def _products(self, cells: Cells) -> tuple[Limbs, list[str]]:
         before = self.rows[-1].cells

@@ -1,6 +1,6 @@
 """Searches with a model's simulator as the judge. The same seed and effort give the same result."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from random import Random
 
 from forge25519.gen.candidate import Candidate
@@ -37,12 +37,10 @@ def _swept(candidate: Candidate, random: Random, only: str | None = None) -> Can
     return candidate
 
 
-def choose_algorithm(routine: Routine, model: Model, fixed: Mapping[str, str], random: Random) -> Candidate:
+def choose_algorithm(routine: Routine, model: Model, random: Random) -> Candidate:
     """The formula, engine and strategies that the model rates fastest."""
     rivals = [
-        _swept(candidate, random, only="lookahead")
-        for candidate in algorithms(Candidate.build(routine, model, fixed, {}))
-        if all(candidate.lowered.decisions[key].answer == answer for key, answer in fixed.items())
+        _swept(c, random, only="lookahead") for c in algorithms(Candidate.build(routine, model, {}, {}))
     ]
     return _swept(min(rivals, key=lambda candidate: sum(candidate.cycles())), random)
 
@@ -50,9 +48,14 @@ def choose_algorithm(routine: Routine, model: Model, fixed: Mapping[str, str], r
 def search(
     routine: Routine, model: Model, *, seed: int = 0, effort: float = 1.0, progress: Progress | None = None
 ) -> Candidate:
-    """Pick the algorithm, then climb through each hot block's choices, its order and its final order."""
+    """Pick the algorithm, then improve it."""
     random = Random(seed)
-    candidate = choose_algorithm(routine, model, {}, random)
+    return climb(choose_algorithm(routine, model, random), random, effort, progress)
+
+
+def climb(candidate: Candidate, random: Random, effort: float, progress: Progress | None = None) -> Candidate:
+    """Take every step that is no worse, through each hot block's choices, its order and its final order."""
+    routine, model = candidate.routine, candidate.model
     shares = hot_blocks(candidate)
     size = sum(len(block.instrs) for block in candidate.lowered.function.blocks)
     effort *= min(1.0, 4000 / size) / max(shares.values())  # so that time stops growing with size

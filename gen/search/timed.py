@@ -13,8 +13,9 @@ from forge25519.gen.search.stopwatch import Heat, Stopwatch, encodings
 
 BATCH = 12  # candidates assembled and raced together
 CHECKPOINTS = 12  # of a polish, raced against each other at its end
-LEEWAY, OUTLIER = 0.005, 0.02  # how far behind it may fall at first, and the most that one run counts for
-RUNS = 16  # that a move must win on average
+RUNS, LAST_RUNS = 16, 80  # that a move must win over; a polish asks for more as the gains get smaller
+LEEWAY = 0.0012  # how far behind it may fall at first, for each square root of the runs
+OUTLIER = 0.02  # the most that one run counts for
 
 
 @dataclass
@@ -30,7 +31,7 @@ class TimedSearch:
     def run(self, seconds: float) -> None:
         """Spend the time on the hot blocks: first all their choices, then their orders."""
         shares, deadline = hot_blocks(self.best), time.monotonic()
-        stages = ((self.choose, 0.45), (self.order, 0.15), (self.polish, 0.4))
+        stages = ((self.choose, 0.35), (self.order, 0.1), (self.polish, 0.55))
         for stage, part in stages:
             for label, share in shares.items():
                 deadline += seconds * part * share
@@ -81,7 +82,7 @@ class TimedSearch:
                 trial = block.polishes.neighbour(order, random)
                 heat.library.patch(heat.addresses[challenger] + offset, image(trial))
                 self.timed += 1
-                if cycles := _wins(heat, challenger):
+                if cycles := _wins(heat, challenger, round(RUNS + (LAST_RUNS - RUNS) * done)):
                     order, holder, challenger = trial, challenger, holder
                     self.report(f"{label} polish", cycles)
                 if done * CHECKPOINTS > len(checkpoints) + 1:
@@ -90,13 +91,13 @@ class TimedSearch:
         self._challenge(finalists, label, "polish")
 
 
-def _wins(heat: Heat, challenger: int) -> float | None:
+def _wins(heat: Heat, challenger: int, runs: int) -> float | None:
     """The challenger's cycles if it beats the other copy. Most do not, and are dropped after a run or two."""
     lead = total = 0.0
-    for run in range(1, RUNS + 1):
+    for run in range(1, runs + 1):
         scores = heat.scores()
         total += scores[challenger]
         lead += max(-OUTLIER, min(OUTLIER, scores[1 - challenger] / scores[challenger] - 1))
-        if lead < -LEEWAY * (1 - run / RUNS):
+        if lead < -LEEWAY * runs**0.5 * (1 - run / runs):
             return None
-    return total / RUNS
+    return total / runs

@@ -49,6 +49,8 @@ class Lowering(Arithmetic):
     def _translate(self, term: Term) -> Bounded:
         if isinstance(term, Symbol):
             return self.variable(0, (1 << term.width) - 1)[1]
+        if (low_product := self._low_product(term)) is not None:
+            return low_product
         match term.op, [self._value(arg) for arg in term.args]:
             case "add", [a, b]:
                 return a.plus(b)
@@ -68,6 +70,25 @@ class Lowering(Arithmetic):
             case "and" | "or" | "xor", [a, b]:
                 return self._bitwise(term.op, a, b)
         raise Undecided("depends on an address", term.origin)
+
+    def _low_product(self, term: Term) -> Bounded | None:
+        """(c x mod 2^w) & (2^n - 1) through x mod 2^n, so that it meets other products of those low bits."""
+        if term.op != "and" or not isinstance(mask := term.args[1], int) or mask & mask + 1:
+            return None
+        count, inner = mask.bit_length(), term.args[0]
+        while isinstance(inner, Term) and inner.op == "bits" and inner.args[1] == 0:
+            inner, _, width = inner.args
+            if not isinstance(width, int) or width < count:
+                return None
+        if not isinstance(inner, Term) or inner.op != "mul" or not all(map(self._is_known, inner.args)):
+            return None
+        factor, word = sorted(map(self._value, inner.args), key=lambda value: value.high - value.low)
+        if factor.low != factor.high:
+            return None
+        return self.field(self.product(self.field(word, 0, count), factor), 0, count)
+
+    def _is_known(self, word: Word) -> bool:
+        return isinstance(word, int) or word in self._values
 
     def _bitwise(self, op: str, a: Bounded, b: Bounded) -> Bounded:
         if min(a.low, b.low) < 0:
