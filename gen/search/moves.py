@@ -47,7 +47,7 @@ def rechoose(candidate: Candidate, label: str, random: Random) -> Candidate:
     weights = [min(len(decisions[key].options) - 1, 4) for key in keys]
     changes = {
         key: random.choice([option for option in decisions[key].options if option != decisions[key].answer])
-        for key in random.choices(keys, weights, k=random.choice((1, 1, 2)))
+        for key in random.choices(keys, weights, k=random.choice((1, 1, 2, 3)))
     }
     changed = candidate.choosing(changes, label)
     if any(key.endswith(("shift", "lookahead")) for key in changes) or random.random() < FRESH:

@@ -20,6 +20,7 @@ ROUTINES = {
 
 
 @pytest.mark.parametrize("name", FOREIGN)
+@pytest.mark.peers
 def test_foreign_kernel_is_proved(name):
     subject = foreign(name)
     report = verify_program(subject.program, subject.contract)
@@ -39,6 +40,7 @@ def test_foreign_kernel_is_proved(name):
         ("fiat_curve25519_adx_mul", "bignum_mul_p25519"),  # right modulo p, but not reduced
     ],
 )
+@pytest.mark.peers
 def test_kernel_is_refuted_against_another_contract(name, spec):
     report = verify_program(foreign(name).program, KNOWN[spec])
     assert report.verdict is Verdict.REFUTED
@@ -46,7 +48,7 @@ def test_kernel_is_refuted_against_another_contract(name, spec):
 
 
 @pytest.mark.parametrize("routine", ROUTINES)
-@pytest.mark.parametrize("compiler", ["clang", "gcc"])
+@pytest.mark.parametrize("compiler", ["clang", pytest.param("gcc", marks=pytest.mark.peers)])
 def test_compiled_multiplication_is_proved(compiler, routine):
     toolchain = Toolchain(shutil.which("x86_64-linux-gnu-gcc") or "gcc") if compiler == "gcc" else Toolchain()
     report = verify_file(

@@ -35,6 +35,7 @@ def count(tally, outcome):
     return sum(number for (_, each), number in tally.items() if each == outcome)
 
 
+@pytest.mark.peers
 def test_no_wrong_mutant_of_a_kernel_is_proved():
     tally = campaign(map(foreign, FOREIGN), 6, seed=0)
     assert count(tally, "WRONGLY PROVED") == 0
@@ -48,6 +49,7 @@ def test_no_wrong_mutant_of_a_ladder_is_proved():
     assert count(tally, "refuted") >= 1
 
 
+@pytest.mark.peers
 def test_campaign_notices_a_prover_that_accepts_everything(monkeypatch):
     subject = foreign("bignum_mul_p25519_alt")
     monkeypatch.setattr("forge25519.verify.api.prove_correct", lambda *arguments: ())

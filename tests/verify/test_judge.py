@@ -73,6 +73,7 @@ def test_bound_that_is_off_by_one_fails_even_after_the_true_claim():
 
 
 @pytest.mark.parametrize("lie", ["every goal holds", "nothing is left over", "every carry is zero"])
+@pytest.mark.peers
 def test_lying_search_proves_nothing(monkeypatch, lie):
     if lie == "every goal holds":
         monkeypatch.setattr(Search, "by_rewriting", lambda self, goal: True)
@@ -98,6 +99,7 @@ def test_z3_checks_the_identities_that_sympy_finds():
     assert not meanings.are_equal(square, Meaning(square.expanded, wrong.written), "a square")
 
 
+@pytest.mark.peers
 def test_written_queries_stand_alone(tmp_path):
     subject = foreign("bignum_add_p25519")
     report = verify_program(subject.program, subject.contract, prover=Prover(Transcript(tmp_path)))
