@@ -6,19 +6,19 @@ from pathlib import Path
 
 from forge25519.verify.algebra.claims import Prover
 from forge25519.verify.algebra.judge import Transcript
+from forge25519.verify.arm import decode as arm
 from forge25519.verify.contracts import Contract, Representation, find_contract
 from forge25519.verify.correctness import prove_correct
 from forge25519.verify.counterexamples import find_counterexample
 from forge25519.verify.hints import NO_HINTS, Hints, hints_path, load_hints
 from forge25519.verify.machine import Machine, Program
-from forge25519.verify.objects import Function, load_function
+from forge25519.verify.objects import Function, load_function, source_isa
 from forge25519.verify.report import Progress, ProofStopped, Refuted, Report, Undecided, Verdict
 from forge25519.verify.segments import SymbolicRun
-from forge25519.verify.toolchain import Toolchain
+from forge25519.verify.toolchain import TARGETS, Toolchain
 from forge25519.verify.x86 import decode as x86
 
-DECODERS = {"EM_X86_64": x86.decode}
-DEFAULT_TOOLCHAIN = Toolchain()
+DECODERS = {"EM_X86_64": x86.decode, "EM_AARCH64": arm.decode}
 DEFAULT_REPRESENTATION = Representation()
 
 
@@ -29,7 +29,7 @@ def verify_file(
     spec: str | None = None,
     include_dirs: Sequence[Path] = (),
     features: frozenset[str] | None = None,
-    toolchain: Toolchain = DEFAULT_TOOLCHAIN,
+    toolchain: Toolchain | None = None,
     progress: Progress | None = None,
     representation: Representation = DEFAULT_REPRESENTATION,
     smt2: Path | None = None,
@@ -37,10 +37,12 @@ def verify_file(
     """Prove a function in a .S, .c or ELF object file, with the hints that lie beside it if there are any.
 
     `function` defaults to the file's stem, and `spec` (a known name or a formula) to the function's name.
+    With no `toolchain`, a source file is assembled for the instruction set that it seems to be in.
     Code that needs a CPU feature outside `features` is refuted. `smt2` is a folder for Z3's queries.
     Raises InputError if the file, the hints or the specification cannot be read.
     """
     name = function or path.stem
+    toolchain = toolchain or Toolchain(target=TARGETS[source_isa(path)])
     program = decode(load_function(path, name, toolchain, include_dirs))
     contract = find_contract(spec or name, representation)
     hints = load_hints(hints_path(path)) if hints_path(path).exists() else NO_HINTS

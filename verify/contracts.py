@@ -41,7 +41,7 @@ class Contract:
     def expected(self, inputs: Sequence[Sequence[int]]) -> list[int]:
         """The reduced results for these input words."""
         values = {
-            argument.name: join(words, argument.layout.radix)
+            argument.name: join(words, argument.layout.shifts)
             for argument, words in zip(self.inputs, inputs, strict=True)
         }
         if self.is_x25519:

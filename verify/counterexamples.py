@@ -44,7 +44,7 @@ def replay(program: Program, contract: Contract, inputs: Sequence[Sequence[int]]
     results = [[_at_some_address(word) for word in words] for words in call.results()]
     layout, expected = contract.result, contract.expected(inputs)
     pairs = zip(results, expected, strict=True)
-    if all(layout.admits(words) and join(words, layout.radix) % P == value for words, value in pairs):
+    if all(layout.admits(words) and join(words, layout.shifts) % P == value for words, value in pairs):
         return None
     return Counterexample(
         {argument.name: _hex([words]) for argument, words in zip(contract.inputs, inputs, strict=True)},

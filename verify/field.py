@@ -2,31 +2,41 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from random import Random
+from typing import TypeAlias
 
 from forge25519.verify.terms import Word
 
 P = 2**255 - 19
 WORD_MAX = 2**64 - 1
 
+Radix: TypeAlias = int | Sequence[int]  # the bits between one word and the next, or the shift of each
+
 
 @dataclass(frozen=True)
 class Layout:
-    """The integer sum(word[i] * 2^(radix * i)), at most `maximum`, with each word[i] <= word_max[i]."""
+    """The integer sum(word[i] * 2^shifts[i]), at most `maximum`, with each word[i] <= word_max[i]."""
 
-    radix: int
+    shifts: tuple[int, ...]
     word_max: tuple[int, ...]
     maximum: int
 
     @staticmethod
-    def of(radix: int, word_max: Sequence[int], maximum: int | None = None) -> "Layout":
+    def of(radix: Radix, word_max: Sequence[int], maximum: int | None = None) -> "Layout":
         """Tighten each kind of bound by the other."""
-        most = join(word_max, radix) if maximum is None else min(join(word_max, radix), maximum)
-        return Layout(radix, tuple(min(high, most >> radix * at) for at, high in enumerate(word_max)), most)
+        shifts = _shifts(radix, len(word_max))
+        most = join(word_max, shifts) if maximum is None else min(join(word_max, shifts), maximum)
+        return Layout(shifts, tuple(min(a, most >> b) for a, b in zip(word_max, shifts, strict=True)), most)
+
+    @property
+    def radix(self) -> int:
+        """How many bits the lowest word counts for."""
+        return self.shifts[1] - self.shifts[0] if len(self.shifts) > 1 else 64
 
     def admits(self, words: Sequence[int]) -> bool:
         within = all(word <= high for word, high in zip(words, self.word_max, strict=True))
-        return within and join(words, self.radix) <= self.maximum
+        return within and join(words, self.shifts) <= self.maximum
 
     def cases(self) -> list["Layout"]:
         """Layouts that together cover this one: the top word is below its limit, or the rest is small.
@@ -34,21 +44,21 @@ class Layout:
         Intervals alone cannot tell that a value just above 2^255 never has all its words large at once.
         """
         *lower, top = self.word_max
-        room = self.maximum - (top << self.radix * len(lower))
-        if top == 0 or room >= join(lower, self.radix):
+        room = self.maximum - (top << self.shifts[-1])
+        if top == 0 or room >= join(lower, self.shifts[:-1]):
             return [self]
-        rest = Layout.of(self.radix, lower, room).word_max
-        return [Layout.of(self.radix, words, self.maximum) for words in ((*lower, top - 1), (*rest, top))]
+        rest = Layout.of(self.shifts[:-1], lower, room).word_max
+        return [Layout.of(self.shifts, words, self.maximum) for words in ((*lower, top - 1), (*rest, top))]
 
     def split(self, value: int) -> list[int]:
-        lower = [value >> self.radix * at & (1 << self.radix) - 1 for at in range(len(self.word_max) - 1)]
-        return [*lower, value >> self.radix * len(lower)]
+        lower = [value >> start & (1 << end - start) - 1 for start, end in pairwise(self.shifts)]
+        return [*lower, value >> self.shifts[-1]]
 
     def sample(self, random: Random) -> list[int]:
         """Admissible words that are likely to sit next to a carry."""
         kind = random.randrange(10)
         if kind < 4:
-            shift = self.radix * random.randrange(len(self.word_max))
+            shift = random.choice(self.shifts)
             boundary = random.getrandbits(random.choice((1, self.radix - 1))) << shift
             edge = random.choice((0, P, 2 * P, self.maximum, self.maximum)) if kind < 2 else boundary
             words = self.split(max(0, min(edge + random.randint(-20, 20) * (kind % 2), self.maximum)))
@@ -60,8 +70,8 @@ class Layout:
             ]
         room = self.maximum
         for at in reversed(range(len(words))):
-            words[at] = min(words[at], self.word_max[at], room >> self.radix * at)
-            room -= words[at] << self.radix * at
+            words[at] = min(words[at], self.word_max[at], room >> self.shifts[at])
+            room -= words[at] << self.shifts[at]
         return words
 
 
@@ -73,8 +83,12 @@ class Value:
     layout: Layout
 
 
-def join(words: Sequence[int], radix: int) -> int:
-    return sum(word << radix * at for at, word in enumerate(words))
+def join(words: Sequence[int], radix: Radix) -> int:
+    return sum(word << shift for word, shift in zip(words, _shifts(radix, len(words)), strict=True))
+
+
+def _shifts(radix: Radix, count: int) -> tuple[int, ...]:
+    return tuple(radix * at for at in range(count)) if isinstance(radix, int) else tuple(radix)
 
 
 def saturated(maximum: int = 2**256 - 1) -> Layout:

@@ -20,10 +20,11 @@ from forge25519.verify.formulas import parse_formula
 from forge25519.verify.objects import read_limited
 
 MAX_WORDS = 32
-REGISTER = r"[a-z]+\d*(?:\[\d\])?"
+MAX_SHIFT = 64 * MAX_WORDS
+REGISTER = r"[a-z]+\d*(?:(?:\.[sd])?\[\d\])?"
 WRITTEN = re.compile(rf"(?P<instruction>\d{{1,7}}):(?P<register>{REGISTER})")
 NAMED = re.compile(r"(?P<name>[A-Za-z_]\w*)(?:\[(?P<index>\d{1,2})\])?")
-LOCATION = re.compile(rf"(?P<register>{REGISTER})(?P<offset>[+-]\d{{1,7}})?")
+LOCATION = re.compile(rf"(?P<register>{REGISTER})(?:(?P<offset>[+-]\d{{1,7}})(?P<narrow>\.s)?)?")
 
 
 def _checked_formula(text: str) -> str:
@@ -51,6 +52,7 @@ class _Strict(BaseModel):
 class _Words(_Strict):
     name: Name
     radix: Annotated[int, Field(ge=1, le=64)] = 64
+    shifts: tuple[Annotated[int, Field(ge=0, le=MAX_SHIFT)], ...] | None = None
     words: tuple[Constant | str, ...]
     max: Number | None = None
     word_max: tuple[Number, ...] | None = None
@@ -61,13 +63,18 @@ class _Words(_Strict):
             raise ValueError(f"a value has between 1 and {MAX_WORDS} words")
         if self.word_max is not None and len(self.word_max) != len(self.words):
             raise ValueError("word_max needs one bound for each word")
+        if self.shifts is not None:
+            if "radix" in self.model_fields_set:
+                raise ValueError("give shifts or a radix, not both")
+            if len(self.shifts) != len(self.words) or list(self.shifts) != sorted(set(self.shifts)):
+                raise ValueError("shifts needs one number for each word, each larger than the last")
         return self
 
     @property
     def layout(self) -> Layout:
         limits = self.word_max or [WORD_MAX] * len(self.words)
         limits = [min(limit, WORD_MAX) for limit in limits]
-        return Layout.of(self.radix, limits, self.max)
+        return Layout.of(self.shifts or self.radix, limits, self.max)
 
 
 Small = Annotated[int, Field(ge=-WORD_MAX, le=WORD_MAX, strict=True)]

@@ -3,14 +3,28 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 from forge25519.verify.memory import Memory, Pointer, Region, Role
-from forge25519.verify.objects import Function
+from forge25519.verify.objects import FrameRule, Function
 from forge25519.verify.report import ProofStopped, Refuted, Undecided
 from forge25519.verify.terms import Pool, Word
 
 MAX_STEPS = 3_000_000
+
+# Most flags are never read, so instructions leave a recipe. None is undefined or not modelled.
+Flag: TypeAlias = Word | Callable[[], Word] | None
+
+
+def flag_value(flag: Flag, name: str = "a flag") -> Word:
+    if flag is None:
+        raise Undecided(f"reads {name}, which is undefined or not modelled here")
+    return flag() if callable(flag) else flag
+
+
+def refuse(stop: type[ProofStopped], reason: str, machine: "Machine") -> None:
+    """What an instruction that is not accepted does."""
+    raise stop(reason)
 
 
 @dataclass(frozen=True)
@@ -62,6 +76,7 @@ class Machine(ABC):
             region.fill([int.from_bytes(data[at : at + 8], "little") for at in range(0, len(data), 8)])
             self.constants[section] = region
         self.registers: dict[str, Word] = {}
+        self.flags: dict[str, Flag] = {}
         self.next: int | None = 0
         self.executed: set[int] = set()
         self.steps = 0
@@ -72,21 +87,36 @@ class Machine(ABC):
     def pass_arguments(self, arguments: Sequence[Word]) -> None:
         """Place the arguments as a caller would."""
 
-    @abstractmethod
     def rewrite_registers(self, rewrite: Callable[[str, Word, int], Word]) -> None:
-        """Replace each register, lane and flag by `rewrite(name, word, width)`."""
+        """Replace each register and flag by `rewrite(name, word, width)`. Subclasses add their vectors."""
+        for name, word in self.registers.items():
+            if not isinstance(word, Pointer):
+                self.registers[name] = rewrite(name, word, 64)
+        for name, flag in self.flags.items():
+            self.flags[name] = None if flag is None else rewrite(name, self.flag(name), 1)
 
     @abstractmethod
     def peek_register(self, name: str) -> Word | None:
-        """A register or lane by the name that `rewrite_registers` gives it; None if there is none."""
+        """A register or lane by the name that hints give it; None if there is none."""
 
     @abstractmethod
     def poke_register(self, name: str, word: Word) -> None:
         """Overwrite a register or lane that `peek_register` knows."""
 
     @abstractmethod
+    def expose_register(self, name: str) -> None:
+        """Restate a register, keeping its value, so that its readers see the word that a hint names in it."""
+
+    @abstractmethod
+    def finds_return_address(self, rule: FrameRule) -> bool:
+        """Whether the return address is where the rule says."""
+
+    @abstractmethod
     def vectors_hold_secret(self) -> bool:
         """Whether any vector or mask register depends on an input."""
+
+    def flag(self, name: str) -> Word:
+        return flag_value(self.flags[name], name.upper())
 
     def jump(self, offset: int) -> None:
         if offset not in self._positions:
@@ -102,7 +132,6 @@ class Machine(ABC):
         instructions, pool = self.program.instructions, self.pool
         rules = [self.program.function.frame_rule(each.offset) for each in instructions]
         before, after = before or {}, after or {}
-        checked: tuple[object, object] = (None, None)
         for step in range(MAX_STEPS):
             position = self.next
             if position is None:
@@ -112,11 +141,7 @@ class Machine(ABC):
                 raise Refuted("runs off the end of the function")
             if position in before:
                 before[position]()
-            if self.unwinds:
-                rule = rules[position]
-                base = self._frame_base(rule)
-                if (rule, base) != checked:
-                    self.unwinds, checked = self._finds_caller(rule, base), (rule, base)
+            self.unwinds = self.unwinds and self._finds_caller(rules[position])
             instruction = instructions[position]
             self.next, pool.instruction = position + 1, position
             self.executed.add(position)
@@ -129,13 +154,11 @@ class Machine(ABC):
                 after[position]()
         raise Undecided(f"does not return within {MAX_STEPS:,} instructions")
 
-    def _frame_base(self, rule: tuple[int, int] | None) -> Word:
-        if rule is None or rule[0] >= len(self.DWARF_REGISTERS):
-            return 0
-        return self.registers[self.DWARF_REGISTERS[rule[0]]]
-
-    def _finds_caller(self, rule: tuple[int, int] | None, base: Word) -> bool:
-        """Whether an unwinder that follows the rule arrives at the caller's stack pointer."""
-        if rule is None or not isinstance(base, Pointer):
+    def _finds_caller(self, rule: FrameRule | None) -> bool:
+        """Whether an unwinder that follows the rule gets the caller's stack pointer and return address."""
+        if rule is None or rule.register >= len(self.DWARF_REGISTERS):
             return False
-        return base.region is self.memory.stack and base.offset + rule[1] == self.RETURN_ADDRESS_BYTES
+        base = self.registers[self.DWARF_REGISTERS[rule.register]]
+        if not isinstance(base, Pointer) or base.region is not self.memory.stack:
+            return False
+        return base.offset + rule.offset == self.RETURN_ADDRESS_BYTES and self.finds_return_address(rule)

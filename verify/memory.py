@@ -171,7 +171,7 @@ class Memory:
         if not region.start <= offset <= region.end - size:
             raise Refuted(f"accesses {size} bytes at offset {offset}, outside {region.name}")
         if region is self.top.region and offset < self.top.offset - self._red_zone:
-            raise Refuted("accesses the stack below the red zone")
+            raise Refuted(f"accesses the stack below {'the red zone' if self._red_zone else 'its pointer'}")
         return region, offset
 
 

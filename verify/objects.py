@@ -1,22 +1,25 @@
 """Reads one function, its constants, its source lines and its unwind table from an ELF object."""
 
 import hashlib
+import platform
+import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
-from elftools.dwarf.callframe import FDE
+from elftools.dwarf.callframe import FDE, RegisterRule
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
 from forge25519.verify.errors import InputError
 from forge25519.verify.toolchain import FREESTANDING_C, Toolchain
 
-MACHINES = ("EM_X86_64",)
+MACHINES = ("EM_X86_64", "EM_AARCH64")
+ARM_STATEMENT = re.compile(rb"(?im)(?:^|[;:])[ \t]*(?:\.arch[ \t]+armv|(?:ldp|ldr|stp)[ \t]+\w+[ \t]*,)")
 MAX_FILE_BYTES = 16 << 20
 MAX_CODE_BYTES = 1 << 20
 
@@ -40,6 +43,15 @@ class Relocation:
     addend: int
 
 
+class FrameRule(NamedTuple):
+    """The frame address is a DWARF register plus `offset`. `return_address` is where that is saved,
+    counting from the frame address, or None if it is still in its register."""
+
+    register: int
+    offset: int
+    return_address: int | None
+
+
 @dataclass(frozen=True)
 class Function:
     """All offsets count from the entry point."""
@@ -49,7 +61,7 @@ class Function:
     code: bytes
     relocations: tuple[Relocation, ...] = ()
     lines: tuple[tuple[int, str], ...] = ()
-    frame_rules: tuple[tuple[int, tuple[int, int] | None], ...] = ()  # CFA = DWARF register + offset
+    frame_rules: tuple[tuple[int, FrameRule | None], ...] = ()
 
     @property
     def constants(self) -> list[Constants]:
@@ -67,7 +79,7 @@ class Function:
         row = bisect_right(self.lines, offset, key=lambda line: line[0])
         return self.lines[row - 1][1] if row else f"{self.name}+{offset:#x}"
 
-    def frame_rule(self, offset: int) -> tuple[int, int] | None:
+    def frame_rule(self, offset: int) -> FrameRule | None:
         row = bisect_right(self.frame_rules, offset, key=lambda rule: rule[0])
         return self.frame_rules[row - 1][1] if row else None
 
@@ -81,6 +93,13 @@ def read_limited(path: Path) -> bytes:
     if len(data) > MAX_FILE_BYTES:
         raise InputError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
     return data
+
+
+def source_isa(path: Path) -> str:
+    """The instruction set that a source file seems to be for. C is compiled for this machine."""
+    if path.suffix.lower() == ".c":
+        return "aarch64" if platform.machine().lower() in ("aarch64", "arm64") else "x86-64"
+    return "aarch64" if ARM_STATEMENT.search(read_limited(path)) else "x86-64"
 
 
 def load_function(path: Path, name: str, toolchain: Toolchain, include_dirs: Sequence[Path] = ()) -> Function:
@@ -104,13 +123,16 @@ def load_function(path: Path, name: str, toolchain: Toolchain, include_dirs: Seq
 def _parse(elf: Any, path: Path, name: str) -> Function:
     if elf["e_type"] != "ET_REL" or elf.elfclass != 64:
         raise InputError(f"{path} is not a 64-bit relocatable object; give the file from before linking")
+    if not elf.little_endian:
+        raise InputError(f"{path} is big-endian; the verifier reads only little-endian code")
     if elf["e_machine"] not in MACHINES:
         raise InputError(f"{path} holds {elf['e_machine']} code; the verifier reads {', '.join(MACHINES)}")
     symbols = [symbol for table in elf.iter_sections("SHT_SYMTAB") for symbol in table.iter_symbols()]
     in_code = {
         symbol.name: symbol
         for symbol in symbols
-        if symbol.name and _flags(elf, symbol["st_shndx"]) & SH_FLAGS.SHF_EXECINSTR
+        if symbol.name[:1] not in ("", "$")  # Arm's assemblers mark code and data with $x and $d.
+        and _flags(elf, symbol["st_shndx"]) & SH_FLAGS.SHF_EXECINSTR
     }
     if name not in in_code:
         names = ", ".join(sorted(in_code)[:8]) or "none"
@@ -120,6 +142,7 @@ def _parse(elf: Any, path: Path, name: str) -> Function:
     if (
         entry["st_info"]["type"] not in ("STT_FUNC", "STT_NOTYPE")
         or elf.get_section(section)["sh_type"] != "SHT_PROGBITS"
+        or (elf["e_machine"] == "EM_AARCH64" and start % 4)
     ):
         raise InputError(f"{path}: {name} is not a plain function; name the code itself with --function")
     code = elf.get_section(section).data()[start:][: entry["st_size"] or None]
@@ -171,11 +194,19 @@ def _lines(dwarf: Any, start: int) -> tuple[tuple[int, str], ...]:
     return tuple(sorted(lines.items()))
 
 
-def _frame_rules(dwarf: Any, start: int) -> tuple[tuple[int, tuple[int, int] | None], ...]:
-    rules: dict[int, tuple[int, int] | None] = {}
+def _frame_rules(dwarf: Any, start: int) -> tuple[tuple[int, FrameRule | None], ...]:
+    rules: dict[int, FrameRule | None] = {}
     for entry in dwarf.EH_CFI_entries() if dwarf.has_EH_CFI() else ():
         if isinstance(entry, FDE):
             rules.setdefault(entry["initial_location"] + entry["address_range"] - start, None)
             for row in entry.get_decoded().table:
-                rules[row["pc"] - start] = None if row["cfa"].expr else (row["cfa"].reg, row["cfa"].offset)
+                rules[row["pc"] - start] = _frame_rule(row, entry.cie)
     return tuple(sorted(rules.items()))
+
+
+def _frame_rule(row: Any, common: Any) -> FrameRule | None:
+    saved = row.get(common["return_address_register"])
+    kind = saved.type if saved else RegisterRule.SAME_VALUE
+    if row["cfa"].expr or kind not in (RegisterRule.SAME_VALUE, RegisterRule.OFFSET):
+        return None
+    return FrameRule(row["cfa"].reg, row["cfa"].offset, saved.arg if kind == RegisterRule.OFFSET else None)

@@ -6,6 +6,7 @@ Counters and pointers stay concrete, so this one run also checks every branch an
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 from forge25519.verify import rfc7748
 from forge25519.verify.calls import Call
@@ -13,9 +14,9 @@ from forge25519.verify.contracts import Contract
 from forge25519.verify.field import Layout, Value, saturated
 from forge25519.verify.hints import LOCATION, WRITTEN, Cut, Hints
 from forge25519.verify.machine import Program
-from forge25519.verify.memory import CELL, Pointer
+from forge25519.verify.memory import CELL, Pointer, Region
 from forge25519.verify.report import Progress, Undecided
-from forge25519.verify.terms import DATA, KEY, Pool, Symbol, Term, Word, taint_of
+from forge25519.verify.terms import DATA, KEY, Pool, Symbol, Term, Word, bits, insert, taint_of
 
 FIRST_ROUND = rfc7748.BITS - 1
 
@@ -33,6 +34,15 @@ class Segment:
     closing: Cut | None = None
     last_round: int = -1
     results: list[tuple[Word, ...]] = field(default_factory=list)  # the closing state, or the outputs
+
+
+class _Slot(NamedTuple):
+    """`width` bits, from bit `start` on, of one cell of the stack."""
+
+    region: Region
+    cell: int
+    start: int
+    width: int
 
 
 class SymbolicRun:
@@ -89,6 +99,8 @@ class SymbolicRun:
 
     def _record(self, words: list[tuple[str, str]]) -> None:
         written = self.segments[-1].written
+        for _, register in words:
+            self.machine.expose_register(register)
         for reference, register in words:
             written[reference] = self.pool.without_key(self._peek(register))
             self.segments[-1].history.setdefault(reference, []).append(written[reference])
@@ -133,31 +145,28 @@ class SymbolicRun:
     def _peek(self, location: int | str) -> Word:
         if isinstance(location, int):
             return location
-        register, slot = self._resolve(location)
-        word = slot.region.cells[slot.offset] if slot else self.machine.peek_register(register)
+        slot = self._slot(location)
+        word = slot.region.cells[slot.cell] if slot else self.machine.peek_register(location)
         if word is None or isinstance(word, Pointer):
             raise Undecided(f"the hints name {location}, which holds no data", self.pool.instruction)
-        return word
+        return bits(word, slot.start, slot.width) if slot and slot.width < 64 else word
 
     def _poke(self, location: str, word: Word) -> None:
-        register, slot = self._resolve(location)
-        if slot:
-            slot.region.cells[slot.offset] = word
+        if slot := self._slot(location):
+            piece = bits(word, 0, slot.width) if slot.width < 64 else word
+            slot.region.cells[slot.cell] = insert(slot.region.cells[slot.cell], piece, slot.start, slot.width)
         else:
-            self.machine.poke_register(register, word)
+            self.machine.poke_register(location, word)
 
-    def _resolve(self, location: str) -> tuple[str, Pointer | None]:
-        """The register that a location names and, if it has an offset, the stack slot."""
+    def _slot(self, location: str) -> _Slot | None:
+        """The part of the stack that a location names, unless it names a register."""
         match = LOCATION.fullmatch(location)
         if match is None or match["offset"] is None:
-            return location, None
-        slot = (self.machine.peek_register(match["register"]) or 0) + int(match["offset"])
-        on_stack = isinstance(slot, Pointer) and slot.region in self.machine.memory.frames
-        if (
-            not isinstance(slot, Pointer)
-            or not on_stack
-            or slot.offset % CELL
-            or slot.offset not in slot.region.cells
-        ):
-            raise Undecided(f"the hints name {location}, which is no written stack slot", self.machine.next)
-        return location, slot
+            return None
+        place = (self.machine.peek_register(match["register"]) or 0) + int(match["offset"])
+        size = CELL // 2 if match["narrow"] else CELL
+        if isinstance(place, Pointer) and place.region in self.machine.memory.frames:
+            byte = place.offset % CELL
+            if byte % size == 0 and place.offset - byte in place.region.cells:
+                return _Slot(place.region, place.offset - byte, 8 * byte, 8 * size)
+        raise Undecided(f"the hints name {location}, which is no written stack slot", self.machine.next)

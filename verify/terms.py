@@ -58,6 +58,11 @@ class Term:
     __radd__, __rmul__, __rand__, __ror__, __rxor__ = __add__, __mul__, __and__, __or__, __xor__
 
     def bits(self, start: int, count: int) -> Word:
+        if self.op == "bits":
+            size = self.args[2]
+            assert isinstance(size, int)
+            if start >= size or (start == 0 and count >= size):
+                return 0 if start else self
         if self.op != "concatenate":
             return self.pool.term("bits", self, start, count)
         # Looking inside keeps a counter public when it shares a register or a stack slot with a secret.

@@ -11,6 +11,7 @@ import ziglang
 from forge25519.verify.errors import InputError
 
 ZIG = Path(ziglang.__file__).with_name("zig")
+TARGETS = {"x86-64": "x86_64-linux-gnu", "aarch64": "aarch64-linux-gnu"}
 # For C that needs only the compiler's own headers, so that a machine with no libc headers builds it.
 FREESTANDING_C = ("-O2", "-fPIC", "-ffreestanding", "-nostdinc", f"-isystem{ZIG.parent / 'lib' / 'include'}")
 

@@ -2,14 +2,16 @@
 
 import json
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from forge25519.gen.cli.console import CcOption, JsonOption, progress_bar, results
 
 EXIT_STATUS = {"proved": 0, "refuted": 1, "undecided": 3}
+Isa = Literal["x86-64", "aarch64"]
 
 
 def verify(
@@ -34,13 +36,18 @@ def verify(
         str | None, typer.Option(help="Refute code that needs a CPU feature beyond these, such as adx,bmi2.")
     ] = None,
     smt2: Annotated[Path | None, typer.Option(help="Write the solver's queries into this folder.")] = None,
+    isa: Annotated[
+        Isa | None,
+        typer.Option(help="What to assemble for; by default what the text shows, or for C this CPU's."),
+    ] = None,
     cc: CcOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Prove an assembly or object file, ours or anyone's. Exits 0 if proved, 1 if refuted, 3 if undecided."""
     from forge25519.verify.api import verify_file
     from forge25519.verify.contracts import Representation
-    from forge25519.verify.toolchain import Toolchain
+    from forge25519.verify.objects import source_isa
+    from forge25519.verify.toolchain import TARGETS, Toolchain
 
     with progress_bar() as progress:
         report = verify_file(
@@ -49,7 +56,7 @@ def verify(
             spec=spec,
             include_dirs=include or (),
             features=None if features is None else frozenset(features.lower().replace(",", " ").split()),
-            toolchain=Toolchain(cc),
+            toolchain=Toolchain(cc, TARGETS[isa or source_isa(file)]),
             progress=progress,
             representation=Representation(radix, limb_bits, weak, overlap),
             smt2=smt2,
@@ -59,21 +66,25 @@ def verify(
 
 
 def check_semantics(
+    isa: Annotated[Isa | None, typer.Option(help="The instruction set; by default this CPU's.")] = None,
     seed: Annotated[int, typer.Option(help="Chooses the operands.")] = 0,
     trials: Annotated[int, typer.Option(min=1, max=10_000, help="States to try each instruction on.")] = 16,
     as_json: JsonOption = False,
 ) -> None:
-    """Compare the verifier's idea of every instruction with this CPU. Exits 1 if they differ."""
+    """Compare the verifier's semantics with this CPU, or Arm's with an emulator. Exits 1 if they differ."""
     from forge25519.bench.cpu import host_cpu
+    from forge25519.verify.arm import silicon as arm
     from forge25519.verify.errors import InputError
-    from forge25519.verify.x86 import silicon
+    from forge25519.verify.x86 import silicon as x86
 
     cpu = host_cpu()
-    if cpu.architecture != "x86-64":
-        raise InputError(f"the verifier has no semantics for {cpu.architecture}; run this on an x86-64 CPU")
+    if (isa or cpu.architecture) == "aarch64":
+        check = partial(arm.check_semantics, native=cpu.architecture == "aarch64")
+    elif cpu.architecture == "x86-64":
+        check = partial(x86.check_semantics, cpu.features)
+    else:
+        raise InputError(f"this {cpu.architecture} CPU cannot run x86-64 code; try --isa aarch64")
     with progress_bar() as progress:
-        report = silicon.check_semantics(
-            cpu.features, seed=seed, variants=6, trials=trials, progress=progress
-        )
+        report = check(seed=seed, variants=6, trials=trials, progress=progress)
     results.print(json.dumps(asdict(report), indent=2) if as_json else str(report), soft_wrap=True)
     raise typer.Exit(1 if report.mismatches else 0)

@@ -71,6 +71,8 @@ class Arithmetic:
         return self.choose(bit, clear, set_)
 
     def choose(self, bit: int, clear: Bounded, set_: Bounded) -> Bounded:
+        if (mask := self._mask_of_two_bits(bit, clear, set_)) is not None:
+            return mask
         poly = clear.poly + Poly.variable(bit) * (set_.poly - clear.poly)
         chosen = Bounded(poly, min(clear.low, set_.low), max(clear.high, set_.high))
         if not (set_.poly - clear.poly).variables:
@@ -79,6 +81,23 @@ class Arithmetic:
         named = self._name(chosen)
         self.choices[named.poly] = bit, clear, set_
         return named
+
+    def _mask_of_two_bits(self, bit: int, clear: Bounded, set_: Bounded) -> Bounded | None:
+        """A choice that has only two outcomes, such as the xor of two masks, is a mask on a new bit."""
+        others = clear.poly.variables | set_.poly.variables
+        if len(others) != 1 or not self.system.is_bit(other := min(others)) or other == bit:
+            return None
+        table = [[side.poly.at({other: case}) for case in (0, 1)] for side in (clear, set_)]
+        outcomes = {*table[0], *table[1]}
+        if len(outcomes) != 2:
+            return None
+        low, high = sorted(outcomes)
+        if_clear, if_set = (
+            Poly.variable(other) * ((b - a) // (high - low)) + int(a == high) for a, b in table
+        )
+        self.system.controls |= {bit, other}
+        is_high = self._name(Bounded(if_clear + Poly.variable(bit) * (if_set - if_clear), 0, 1))
+        return constant(low).plus(is_high, high - low)
 
     def select(self, index: Bounded, options: list[Bounded]) -> Bounded:
         if index.low == index.high:

@@ -57,12 +57,12 @@ class Prover:
             name: list(map(lowering.leaf, value.words, value.layout.word_max))
             for name, value in operands.items()
         }
-        inputs = {name: _joined(leaves[name], value.layout.radix) for name, value in operands.items()}
+        inputs = {name: _joined(leaves[name], value.layout.shifts) for name, value in operands.items()}
         try:
             words = lowering.lower(result.words)
         except Undecided as stop:
             raise Undecided(f"{subject} {stop}", stop.instruction) from stop
-        output, layout, system = _joined(words, result.layout.radix), result.layout, lowering.system
+        output, layout, system = _joined(words, result.layout.shifts), result.layout, lowering.system
 
         difference = output.poly - formula.evaluate(
             {name: each.poly for name, each in inputs.items()}, Poly.of
@@ -95,10 +95,10 @@ class Prover:
             raise _NotFound(f"{subject} was not proved {what}", lost[0] if lost else blame)
 
 
-def _joined(words: Sequence[Bounded], radix: int) -> Bounded:
+def _joined(words: Sequence[Bounded], shifts: Sequence[int]) -> Bounded:
     total = ZERO
-    for at, word in enumerate(words):
-        total = total.plus(word, 1 << radix * at)
+    for word, shift in zip(words, shifts, strict=True):
+        total = total.plus(word, 1 << shift)
     return total
 
 

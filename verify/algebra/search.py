@@ -138,10 +138,10 @@ class Search:
         variable = Poly.variable(quotient)
         if len({sample[quotient] for sample in self.samples}) == 1:
             return [Fact(variable - self.samples[0][quotient])]
-        earlier = self.quotients[: self.quotients.index(quotient)] if with_bits else []
+        earlier = self.steps[: self.position[quotient]] if with_bits else []
         guesses = (
             Fact(variable + Poly.variable(bit) * sign - offsets.pop())
-            for bit in reversed(earlier)
+            for bit in (step.defines[-1] for step in reversed(earlier))
             if self.system.is_bit(bit)
             for sign in (1, -1)
             if len(offsets := {sample[quotient] + sign * sample[bit] for sample in self.samples}) == 1

@@ -16,7 +16,7 @@ from forge25519.verify.divstep.blocks import Pack, Step, Unpack, magnitudes
 from forge25519.verify.divstep.bound import prove_enough_steps
 from forge25519.verify.divstep.hull import find_certificate
 from forge25519.verify.divstep.lemmas import Claim, Lemmas, Words
-from forge25519.verify.divstep.updates import SIZE, Combination, Entries, Product, Quotient
+from forge25519.verify.divstep.updates import Combination, Entries, Product, Quotient
 from forge25519.verify.field import P, Value, saturated
 from forge25519.verify.hints import DivstepsHint
 from forge25519.verify.report import Undecided
@@ -53,7 +53,7 @@ def prove_inverse(
     `history` gives the word that a reference named each time its instruction ran. Raises Undecided.
     """
     chain = _Chain(subject, hint, history)
-    if operand.layout.radix != 64 or len(operand.words) != SIZE or operand.layout.maximum >= P:
+    if operand.layout.shifts != saturated().shifts or operand.layout.maximum >= P:
         raise Undecided(f"the operand of {subject} has to be four full words, and below p")
     # The first rounds work on constants, and so are special cases of the later ones.
     lemmas = Lemmas(pool, prover)

@@ -4,11 +4,14 @@ import operator
 from collections.abc import Callable
 from functools import partial
 
+from forge25519.verify.alu import overflows
+from forge25519.verify.forms import UNKNOWN, Forms
+from forge25519.verify.machine import Flag
 from forge25519.verify.memory import require_public
 from forge25519.verify.report import Undecided
 from forge25519.verify.terms import Word, bits, nonzero, signed
-from forge25519.verify.x86.operands import Address, Forms, Immediate, Place, Register, Source
-from forge25519.verify.x86.state import X86, Flag
+from forge25519.verify.x86.operands import Address, Immediate, Place, Register, Source
+from forge25519.verify.x86.state import X86
 
 FORMS = Forms()
 ALL_WIDTHS = (8, 16, 32, 64)
@@ -24,16 +27,12 @@ def set_flags(cpu: X86, result: Word, width: int, carry: Flag, overflow: Flag) -
     cpu.flags = {"cf": carry, "of": overflow, "sf": sign, "zf": zero}
 
 
-def _overflows(exact: Word, width: int) -> Word:
-    return nonzero(bits(exact + (1 << width - 1), width, width))
-
-
 def _sum(cpu: X86, combine: Callable[[Word, Word], Word], a: Word, b: Word, carry: Word, width: int) -> Word:
     total = combine(combine(a, b), carry)
     result = bits(total, 0, width)
 
     def overflow() -> Word:
-        return _overflows(combine(combine(signed(a, width), signed(b, width)), carry), width)
+        return overflows(combine(combine(signed(a, width), signed(b, width)), carry), width)
 
     set_flags(cpu, result, width, lambda: bits(total, width, 1), overflow)
     return result
@@ -169,14 +168,14 @@ def _mul(cpu: X86, source: Place) -> None:
 def _signed_mul(cpu: X86, source: Place) -> None:
     product = signed(cpu.registers["rax"], 64) * signed(source.read(cpu), 64)
     cpu.registers.update(rax=bits(product, 0, 64), rdx=bits(product, 64, 64))
-    _set_product_flags(cpu, lambda: _overflows(product, 64))
+    _set_product_flags(cpu, lambda: overflows(product, 64))
 
 
 @FORMS.define("imul", "rW,rW/mW rW,rW/mW,i")
 def _low_mul(cpu: X86, to: Register, source: Place, factor: Immediate | None = None) -> None:
     a, b, width = _read(cpu, factor or to, to.width), source.read(cpu), to.width
     to.write(cpu, bits(a * b, 0, width))
-    _set_product_flags(cpu, lambda: _overflows(signed(a, width) * signed(b, width), width))
+    _set_product_flags(cpu, lambda: overflows(signed(a, width) * signed(b, width), width))
 
 
 def _set_product_flags(cpu: X86, overflow: Flag) -> None:
@@ -192,4 +191,4 @@ def divide(cpu: X86, divisor: Place) -> None:
     """Division is never allowed, but on a secret it is a definite leak."""
     for word in (divisor.read(cpu), cpu.registers["rax"], cpu.registers["rdx"]):
         require_public(word, "the time that the division takes")
-    raise Undecided("is not an instruction that the verifier knows")
+    raise Undecided(UNKNOWN)

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
+from forge25519.verify.forms import Forms
 from forge25519.verify.memory import require_public
 from forge25519.verify.terms import Word, select
-from forge25519.verify.x86.operands import Forms, Immediate, Place, Register
+from forge25519.verify.x86.operands import Immediate, Place, Register
 from forge25519.verify.x86.state import X86
 
 FORMS = Forms()

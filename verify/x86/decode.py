@@ -7,18 +7,18 @@ from functools import partial
 
 import capstone
 
-from forge25519.verify.machine import Instruction, Program
+from forge25519.verify.forms import UNKNOWN, Form
+from forge25519.verify.machine import Instruction, Program, refuse
 from forge25519.verify.objects import Function, Relocation
 from forge25519.verify.report import Undecided
 from forge25519.verify.x86 import arithmetic, forms, vector
-from forge25519.verify.x86.operands import Address, Form, Immediate, Operand, Register, Vector
+from forge25519.verify.x86.operands import Address, Immediate, Operand, Register, Vector
 from forge25519.verify.x86.state import GENERAL, MASKS, X86
 
 R_X86_64_PC32 = 2
 EVEX_PREFIX = 0x62
 LEGACY_PREFIXES = bytes.fromhex("26 2e 36 3e 64 65 66 67 f0 f2 f3")
 REX_PREFIXES = bytes(range(0x40, 0x50))
-UNKNOWN = "is not an instruction that the verifier knows"
 
 SIZES = {"byte": 8, "word": 16, "dword": 32, "qword": 64, "xmmword": 128, "ymmword": 256, "zmmword": 512}
 NUMBER = r"(?:0x[0-9a-f]+|\d+)"
@@ -67,16 +67,12 @@ def decode(function: Function) -> Program:
         try:
             instructions.append(_instruction(offset, text, function.code[offset:end], patches))
         except Undecided as refusal:
-            instructions.append(Instruction(offset, text, partial(_refuse, str(refusal))))
+            instructions.append(Instruction(offset, text, partial(refuse, Undecided, str(refusal))))
     if end < len(function.code):
         instructions.append(
-            Instruction(end, function.code[end : end + 8].hex(" "), partial(_refuse, UNKNOWN))
+            Instruction(end, function.code[end : end + 8].hex(" "), partial(refuse, Undecided, UNKNOWN))
         )
     return Program(function, tuple(instructions), X86)
-
-
-def _refuse(reason: str, cpu: X86) -> None:
-    raise Undecided(reason)
 
 
 def _instruction(offset: int, text: str, code: bytes, patches: Sequence[Relocation]) -> Instruction:

@@ -1,9 +1,9 @@
-"""Operands, and the table of instruction forms that the verifier accepts."""
+"""Operands. Their kinds in the table of forms are r8 to r64, m8 to m512, v128 to v512, k (mask),
+b64 (broadcast), i (immediate) and a (an address that is not accessed).
+"""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
-from typing import TypeAlias, TypeVar
+from typing import TypeAlias
 
 from forge25519.verify.memory import Pointer
 from forge25519.verify.objects import Constants
@@ -73,36 +73,3 @@ class Vector:
 Place: TypeAlias = Register | Address
 Source: TypeAlias = Register | Address | Immediate
 Operand: TypeAlias = Source | Vector
-Handler = TypeVar("Handler", bound=Callable[..., None])
-
-
-@dataclass(frozen=True)
-class Form:
-    execute: Callable[..., None]
-    feature: str | None
-    maskable: bool
-
-
-class Forms(dict[tuple[str, tuple[str, ...]], Form]):
-    """Maps a mnemonic and its operand kinds to their meaning. Anything absent is not allowed.
-
-    Kinds are r8 to r64, m8 to m512, v128 to v512, k (mask), b64 (broadcast), i (immediate) and a (an
-    address that is not accessed). In a shape, `/` separates alternatives and W stands for each width.
-    """
-
-    def define(
-        self,
-        mnemonics: str,
-        shapes: str,
-        widths: tuple[int, ...] = (32, 64),
-        feature: str | None = None,
-        maskable: bool = False,
-    ) -> Callable[[Handler], Handler]:
-        def register(execute: Handler) -> Handler:
-            for mnemonic, shape, width in product(mnemonics.split(), shapes.split(" "), widths):
-                choices = [kind.split("/") for kind in shape.replace("W", str(width)).split(",") if kind]
-                for kinds in product(*choices):
-                    self[mnemonic, kinds] = Form(execute, feature, maskable)
-            return execute
-
-        return register

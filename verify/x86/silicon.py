@@ -2,49 +2,21 @@
 
 import ctypes
 import mmap
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path
 from random import Random
-from tempfile import TemporaryDirectory
 
-from forge25519.verify.algebra.lowering import Lowering
-from forge25519.verify.machine import Program
-from forge25519.verify.memory import Pointer, Region, Role
-from forge25519.verify.objects import Function, load_function
-from forge25519.verify.report import Progress, ProofStopped
-from forge25519.verify.terms import ConcretePool, Pool, Word
-from forge25519.verify.toolchain import Toolchain
+from forge25519.verify.comparison import CELLS, Comparison, SemanticsReport, State, assemble, random_states
+from forge25519.verify.objects import Function
+from forge25519.verify.report import Progress
 from forge25519.verify.x86.decode import decode
 from forge25519.verify.x86.snippets import (
     DATA_REGISTERS,
     MASK_REGISTERS,
-    Snippet,
     all_snippets,
     vector_numbers,
 )
-from forge25519.verify.x86.state import X86
 
 SLOT = 32  # bytes for each snippet
 FLAG_BITS = {"cf": 0, "zf": 6, "sf": 7, "of": 11}
-CELLS = 48  # of scratch memory, with rsi at the middle
-State = dict[str, int]
-
-
-@dataclass(frozen=True)
-class SemanticsReport:
-    """`skipped` lists the forms that this CPU lacks; each mismatch names an instruction and what differed."""
-
-    forms: int
-    runs: int
-    skipped: tuple[str, ...]
-    mismatches: tuple[str, ...]
-
-    def __str__(self) -> str:
-        summary = f"{self.forms} instruction forms, {self.runs:,} runs, {len(self.mismatches)} mismatches"
-        skipped = f"; {len(self.skipped)} forms need features that this CPU lacks" if self.skipped else ""
-        return "\n".join([*self.mismatches, summary + skipped])
 
 
 def check_semantics(
@@ -70,19 +42,11 @@ def check_semantics(
         if any(not each.features <= features for each in program.instructions):
             skipped.add(snippet.form)
             continue
-        states = [
-            {name: _operand(random, width) for name, width in cpu.widths.items()} for _ in range(trials)
-        ]
+        states = random_states(random, cpu.widths, trials, snippet.public)
         for state in states:
             state["rdi"] = snippet.index % 2**64
-            state.update((name, states[0][name]) for name in state if name in snippet.public)
-        try:
-            differences = _differences(
-                program, snippet, cpu.widths, [(each, cpu.run(number, each)) for each in states]
-            )
-            mismatches += [f"{snippet.text}: {each}" for each in islice(differences, 1)]
-        except ProofStopped as stop:
-            mismatches.append(f"{snippet.text}: {stop}")
+        comparison = Comparison(program, cpu.widths, ["rsi"], {"rdi", *snippet.public})
+        mismatches += comparison.mismatches([(each, cpu.run(number, each)) for each in states])
         checked.add(snippet.form)
         runs += trials
     names = sorted(f"{mnemonic} {', '.join(kinds)}" for mnemonic, kinds in skipped - checked)
@@ -92,10 +56,7 @@ def check_semantics(
 def assemble_slots(lines: list[str], slot: int = SLOT) -> bytes:
     """Assemble each line of Intel syntax at its own multiple of `slot`, padded with int3."""
     body = "".join(f"{line}\n.org {slot * (number + 1)}, 0xcc\n" for number, line in enumerate(lines))
-    with TemporaryDirectory() as folder:
-        source = Path(folder, "slots.S")
-        source.write_text(f".intel_syntax noprefix\nslots:\n{body}", "utf-8")
-        return load_function(source, "slots", Toolchain()).code
+    return assemble(f".intel_syntax noprefix\n{body}", "x86-64")
 
 
 def executable(code: bytes) -> tuple[mmap.mmap, int]:
@@ -141,56 +102,3 @@ class _Cpu:
         *words, flags = self._block
         after = dict(zip(self._words, words, strict=True))
         return after | {name: flags >> bit & 1 for name, bit in FLAG_BITS.items()}
-
-
-def _operand(random: Random, width: int) -> int:
-    if random.getrandbits(1):
-        return random.getrandbits(width)
-    return ((1 << random.choice((7, 8, 15, 16, 31, 32, 52, 63, 64, 64))) + random.choice((-1, 0, 1))) % (
-        1 << width
-    )
-
-
-def _differences(
-    program: Program, snippet: Snippet, widths: Mapping[str, int], runs: list[tuple[State, State]]
-) -> Iterator[str]:
-    pool, lowering = Pool(), Lowering()
-    public = {"rdi", *snippet.public}
-    symbols = {
-        name: runs[0][0][name] if name in public else pool.symbol(name, widths[name]) for name in widths
-    }
-    final = _emulate(program, pool, symbols)
-    changed = {name: word for name, word in final.items() if word != symbols[name]}
-    values = dict(zip(changed, lowering.lower(changed.values()), strict=True))
-    leaves = {
-        name: lowering.lower([word])[0].poly.variables for name, word in symbols.items() if word in lowering
-    }
-    system = lowering.system
-
-    for before, after in runs:
-        for name, word in _emulate(program, ConcretePool(), before).items():
-            if word != after[name]:
-                yield f"{name} is {after[name]:#x} on the CPU but not on numbers"
-        point = system.complete((variable, before[name]) for name in leaves for variable in leaves[name])
-        for name in final:
-            poly, low, high = values[name] if name in values else (None, before[name], before[name])
-            if not low <= after[name] <= high or (poly is not None and poly.at(point) != after[name]):
-                yield f"{name} is {after[name]:#x} on the CPU but not in the equations"
-        if not system.admits(point):
-            yield "the CPU's values break an interval or an equation"
-
-
-def _emulate(program: Program, pool: Pool, state: Mapping[str, Word]) -> dict[str, Word]:
-    """The state after the snippet, without the flags that it leaves undefined."""
-    cpu = X86(program, pool, overlap=False)
-    scratch = Region("the scratch memory", Role.OUTPUT, 0, 8 * CELLS, alignment=64)
-    scratch.fill([state[f"cell {at}"] for at in range(CELLS)])
-    cpu.registers["rsi"] = Pointer(pool, scratch, 4 * CELLS)
-    cpu.flags = {name: state[name] for name in FLAG_BITS}
-    registers = [name for name in state if cpu.peek_register(name) is not None]
-    for name in registers:
-        cpu.poke_register(name, state[name])
-    cpu.run()
-    after = {name: cpu.peek_register(name) or 0 for name in registers}
-    after.update((f"cell {at // 8}", word) for at, word in scratch.cells.items())
-    return after | {name: cpu.flag(name) for name in FLAG_BITS if cpu.flags[name] is not None}

@@ -1,15 +1,11 @@
 """The x86-64 registers and the System V calling convention."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 from forge25519.verify.machine import Machine, Program
-from forge25519.verify.memory import Pointer
-from forge25519.verify.report import Refuted, Undecided
+from forge25519.verify.objects import FrameRule
+from forge25519.verify.report import Refuted
 from forge25519.verify.terms import Pool, Word, taint_of
-
-# Most flags are never read, so instructions leave a recipe. None is undefined or not modelled.
-Flag: TypeAlias = Word | Callable[[], Word] | None
 
 GENERAL = ("rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", *(f"r{n}" for n in range(8, 16)))
 MASKS = tuple(f"k{n}" for n in range(8))
@@ -33,13 +29,7 @@ class X86(Machine):
         self.vectors: list[list[Word]] = [[0] * 8 for _ in range(32)]
         for name in LANES:
             self.poke_register(name, pool.leftover(name))
-        self.flags: dict[str, Flag] = {name: pool.leftover(name, 1) for name in ("cf", "of", "sf", "zf")}
-
-    def flag(self, name: str) -> Word:
-        flag = self.flags[name]
-        if flag is None:
-            raise Undecided(f"reads {name.upper()}, which is undefined or not modelled here")
-        return flag() if callable(flag) else flag
+        self.flags = {name: pool.leftover(name, 1) for name in ("cf", "of", "sf", "zf")}
 
     def set_register(self, name: str, word: Word) -> None:
         if name == "rsp":
@@ -60,13 +50,9 @@ class X86(Machine):
         self.memory.stack_arguments(self.RETURN_ADDRESS_BYTES, arguments[len(ARGUMENTS) :])
 
     def rewrite_registers(self, rewrite: Callable[[str, Word, int], Word]) -> None:
-        for name, word in self.registers.items():
-            if not isinstance(word, Pointer):
-                self.registers[name] = rewrite(name, word, 64)
         for name, (number, lane) in LANES.items():
             self.vectors[number][lane] = rewrite(name, self.vectors[number][lane], 64)
-        for name, flag in self.flags.items():
-            self.flags[name] = None if flag is None else rewrite(name, self.flag(name), 1)
+        super().rewrite_registers(rewrite)
 
     def peek_register(self, name: str) -> Word | None:
         if name in LANES:
@@ -80,6 +66,12 @@ class X86(Machine):
             self.vectors[number][lane] = word
         else:
             self.set_register(name, word)
+
+    def expose_register(self, name: str) -> None:
+        """Hints name only whole words, which no generated instruction looks into."""
+
+    def finds_return_address(self, rule: FrameRule) -> bool:
+        return rule.return_address == -self.RETURN_ADDRESS_BYTES
 
     def vectors_hold_secret(self) -> bool:
         words = [self.registers[name] for name in MASKS] + [word for lanes in self.vectors for word in lanes]

@@ -7,10 +7,11 @@ from functools import cache, partial
 from itertools import product
 from typing import TypeAlias
 
+from forge25519.verify.alu import shift_left, shift_right
+from forge25519.verify.forms import Forms
 from forge25519.verify.memory import require_public
 from forge25519.verify.terms import Word, bits, concatenate, select
-from forge25519.verify.x86.operands import Address, Forms, Immediate, Place, Register, Vector
-from forge25519.verify.x86.shifts import shift_left, shift_right
+from forge25519.verify.x86.operands import Address, Immediate, Place, Register, Vector
 from forge25519.verify.x86.state import X86
 
 FORMS = Forms()

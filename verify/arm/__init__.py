@@ -1,0 +1,1 @@
+"""Arm64 with NEON: decoding, the meaning of each instruction, and the AAPCS64 calling convention."""
