@@ -110,7 +110,9 @@ def load_function(path: Path, name: str, toolchain: Toolchain, include_dirs: Seq
         with TemporaryDirectory() as folder:
             output = Path(folder, "function.o")
             flags = [*(f"-I{directory}" for directory in include_dirs), "-g", "-x", language]
-            toolchain.compile(path, output, [*flags, *FREESTANDING_C] if language == "c" else flags)
+            if language == "c":
+                flags += [*FREESTANDING_C, *["-ffixed-x18"] * toolchain.target.startswith("aarch64")]
+            toolchain.compile(path, output, flags)
             data = read_limited(output)
     try:
         return _parse(ELFFile(BytesIO(data)), path, name)

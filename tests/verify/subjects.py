@@ -6,18 +6,24 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 
+import pytest
+
 from forge25519.bench.peers import cryptopt_source, s2n_bignum_source
 from forge25519.gen import emit
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import ROUTINES
 from forge25519.gen.hints import hints as write_hints
 from forge25519.gen.uarch import find_models
+from forge25519.verify.algebra.claims import Prover
 from forge25519.verify.api import decode, verify_file
-from forge25519.verify.contracts import Contract, Representation, find_contract
+from forge25519.verify.contracts import KNOWN, Contract, Representation, find_contract
+from forge25519.verify.correctness import prove_correct
 from forge25519.verify.hints import NO_HINTS, Hints, hints_path, load_hints
 from forge25519.verify.machine import Program
-from forge25519.verify.objects import load_function
-from forge25519.verify.toolchain import Toolchain
+from forge25519.verify.objects import load_function, source_isa
+from forge25519.verify.report import Undecided
+from forge25519.verify.segments import SymbolicRun
+from forge25519.verify.toolchain import TARGETS, Toolchain
 
 ENGINES = ("x86-64", "skylake", "zen5")
 FOREIGN = (
@@ -27,6 +33,9 @@ FOREIGN = (
     "fiat_curve25519_adx_mul",
     "fiat_curve25519_adx_square",
 )
+ARM_ENGINES = ("neoverse-v1", "neoverse-n1")
+ARM_FOREIGN = tuple(name for name in FOREIGN if name[0] == "b" and name != "bignum_cmul_p25519_alt")
+PREAMBLES = {"x86-64": ".intel_syntax noprefix", "aarch64": ".arch armv8-a"}
 
 
 @dataclass(frozen=True)
@@ -37,13 +46,13 @@ class Subject:
 
 
 @cache
-def foreign(name):
+def foreign(name, isa="x86-64"):
     if name.startswith("fiat"):
         path, flags, symbol = cryptopt_source(name.rpartition("_")[2])
     else:
-        path, flags, symbol = *s2n_bignum_source(name), name
+        path, flags, symbol = *s2n_bignum_source(name, "arm" if isa == "aarch64" else "x86_att"), name
     folders = [Path(flag.removeprefix("-I")) for flag in flags]
-    function = load_function(path, symbol, Toolchain(), folders)
+    function = load_function(path, symbol, Toolchain(target=TARGETS[isa]), folders)
     return Subject(decode(function), find_contract(name, Representation()))
 
 
@@ -60,23 +69,39 @@ def write_generated(folder, name, model, seed=None):
     return path
 
 
+def decode_file(path):
+    return decode(load_function(path, path.stem, Toolchain(target=TARGETS[source_isa(path)])))
+
+
 @cache
 def ours(model, name):
     with TemporaryDirectory() as folder:
         path = write_generated(Path(folder), name, model)
-        program = decode(load_function(path, name, Toolchain()))
+        program = decode_file(path)
         return Subject(program, find_contract(name, Representation()), load_hints(hints_path(path)))
 
 
-def write_function(folder, body, data=""):
+def write_function(folder, body, data="", isa="x86-64"):
     """Write f.S, whose line n + 3 is the nth of the statements that `;` separates in `body`."""
     path = folder / "f.S"
     statements = "\n".join(each.strip() for each in body.split(";"))
-    path.write_text(f".intel_syntax noprefix\n.globl f\nf:\n{statements}\n.size f, . - f\n{data}\n")
+    path.write_text(f"{PREAMBLES[isa]}\n.globl f\nf:\n{statements}\n.size f, . - f\n{data}\n")
     return path
 
 
-def verify_text(folder, body, spec="a", data="", features=None, **representation):
-    path = write_function(folder, body, data)
+def verify_text(folder, body, spec="a", data="", features=None, isa="x86-64", **representation):
+    path = write_function(folder, body, data, isa)
     representation = Representation(**{"weak": True, **representation})
     return verify_file(path, spec=spec, features=features, representation=representation)
+
+
+def ladder_obstacle(path, hints):
+    """Where the proof of an X25519 stops."""
+    program = decode_file(path)
+    contract, quiet = KNOWN["curve25519_x25519"], lambda what, done: None
+    parsed = Hints.model_validate_json(hints)
+    with pytest.raises(Undecided) as stop:
+        run = SymbolicRun(program, contract, parsed, quiet)
+        run.run()
+        prove_correct(run, contract, parsed, Prover(blind=True), quiet)
+    return str(stop.value)

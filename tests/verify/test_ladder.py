@@ -2,16 +2,13 @@
 
 import pytest
 from plain_ladder import Ladder
-from subjects import write_function
+from subjects import ladder_obstacle, write_function
 
 from forge25519.verify import rfc7748
-from forge25519.verify.algebra.claims import Prover
 from forge25519.verify.api import decode
 from forge25519.verify.contracts import KNOWN
-from forge25519.verify.correctness import prove_correct
 from forge25519.verify.hints import NO_HINTS, Hints
 from forge25519.verify.objects import load_function
-from forge25519.verify.report import Undecided
 from forge25519.verify.segments import SymbolicRun
 from forge25519.verify.terms import DATA, Symbol, taint_of
 from forge25519.verify.toolchain import Toolchain
@@ -22,15 +19,7 @@ ONLY_THE_DIVISION_IS_MISSING = "no hinted value is what RFC 7748 requires of the
 
 
 def obstacle(folder, code=CODE, hints=LADDER.hints):
-    """Where the proof stops."""
-    program = decode(load_function(write_function(folder, code), "f", Toolchain()))
-    contract, quiet = KNOWN["curve25519_x25519"], lambda what, done: None
-    parsed = Hints.model_validate_json(hints)
-    with pytest.raises(Undecided) as stop:
-        run = SymbolicRun(program, contract, parsed, quiet)
-        run.run()
-        prove_correct(run, contract, parsed, Prover(blind=True), quiet)
-    return str(stop.value)
+    return ladder_obstacle(write_function(folder, code), hints)
 
 
 def test_specification_gives_the_rfc_vector():
