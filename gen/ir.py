@@ -54,6 +54,7 @@ class Form:
     commutes: tuple[int, int] | None = None
     clobbers: frozenset[str] = frozenset()  # every flag that it writes
     features: frozenset[str] = frozenset()
+    quiet: Form | None = None  # stands in when nothing reads the flags
 
     @cached_property
     def cost_key(self) -> str:
@@ -134,6 +135,8 @@ class Function:
                 if not live.isdisjoint(instr.outs) or writes_output(instr):
                     live.update(instr.reads())
                     kept.append(instr)
+                    if instr.form.quiet and instr.outs[-1] not in live:
+                        instr.form, instr.outs = instr.form.quiet, instr.outs[:-1]
             block.instrs = kept[::-1]
 
 

@@ -48,6 +48,8 @@ class Manifest(BaseModel):
     model: str
     isa: str
     vendor: str | None
+    cpus: list[dict[str, object]] = []
+    default: bool = False
     kernels: dict[str, Entry]
 
     def to_bytes(self) -> bytes:

@@ -160,7 +160,9 @@ def prove(planned: Planned, uarch: str, cc: str | None = None, progress: Progres
 def publish(folder: Path, model: Model, results: Sequence[Proved]) -> Manifest:
     """Install proved kernels beside those already there, the manifest last, and describe the new ones."""
     entries = {result.symbol: result.entry for result in results}
-    new = Manifest(model=model.name, isa=model.isa, vendor=model.vendor, kernels=entries)
+    new = Manifest(
+        model=model.name, kernels=entries, **model.model_dump(include={"isa", "vendor", "cpus", "default"})
+    )
     with locked(folder):
         old = load_manifest(folder)
         kept = {

@@ -101,6 +101,7 @@ class Model(_Table):
     isa: Word
     vendor: str | None = None
     cpus: tuple[_Family, ...] = ()
+    default: bool = False
     features: frozenset[Word]
     core: _Core
     ports: dict[Word, Annotated[tuple[Word, ...], Field(min_length=1)]]
@@ -196,8 +197,8 @@ def model_for(cpu: Cpu) -> tuple[Model, str]:
         listed = (cpu.family == c.family and (not c.models or cpu.model in c.models) for c in model.cpus)
         if model.vendor == cpu.vendor and any(listed):
             return model, f"it lists {identity}"
-    best = max(usable, key=lambda model: (len(model.features), model.vendor == cpu.vendor))
-    return best, f"no usable model lists {identity}, and this one uses the most of its features"
+    best = max(usable, key=lambda model: (len(model.features), model.default, model.vendor == cpu.vendor))
+    return best, f"no usable model lists {identity}, and this one is the safest that uses its features"
 
 
 def find_models(name: str) -> list[Model]:

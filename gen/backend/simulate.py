@@ -105,7 +105,7 @@ def call_cycles(section: Section, model: Model, isa: Isa) -> tuple[float, float]
     slots = [Memory(Space.FRAME, isa.stack_pointer, -8 * n - 8, Bank.WORD) for n in range(len(saved))]
     pairs = list(zip(saved, slots, strict=True))  # the first argument stands in for the return address
     ops = [
-        *(Op(isa.constant(Bank.WORD, 0), (str(name),), (0,), "") for name in section.entry.values()),
+        *(op for name in section.entry.values() for op in isa.constant(str(name), Bank.WORD, 0, "")),
         *(Op(isa.stores[Bank.WORD], (slot,), (name,), "") for name, slot in pairs),
         *section.ops,
         *(Op(isa.loads[Bank.WORD], (name,), (slot,), "") for name, slot in pairs),

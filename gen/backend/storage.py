@@ -168,10 +168,10 @@ class Storage:
         """Put the value in a free register."""
         source = self.source(value)
         if isinstance(source, int):
-            form = self.isa.constant(value.bank, source)
+            self.ops += self.isa.constant(register, value.bank, source, self.note)
         else:
             form = (self.isa.moves if isinstance(source, str) else self.isa.loads)[value.bank]
-        self.ops.append(Op(form, (register,), (source,), self.note))
+            self.ops.append(Op(form, (register,), (source,), self.note))
         self.hold(register, value)
 
     def fresh_copy(self, value: Value, heir: Value) -> str:

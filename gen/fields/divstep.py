@@ -85,8 +85,10 @@ class Inversion:
         # The low words are never divided by 2^20, so each block reads further up.
         for n, (steps, done) in enumerate(zip(BLOCKS, accumulate(BLOCKS, initial=0), strict=False), start=1):
             self._at(f"block {n}")
-            half_f = engine.plus(self._field(low[0], done + 1, LOW_BITS - 1), 2 ** (LOW_BITS - 1 + steps))
-            g = engine.plus(self._field(low[1], done, LOW_BITS), 2 ** (LOW_BITS + ENTRY_BITS + steps))
+            half_f = engine.plus(
+                engine.signed_field(low[0], done + 1, LOW_BITS - 1), 2 ** (LOW_BITS - 1 + steps)
+            )
+            g = engine.plus(engine.signed_field(low[1], done, LOW_BITS), 2 ** (LOW_BITS + ENTRY_BITS + steps))
             packed, states = (half_f, g), []
             for _ in range(steps):
                 d, half_f, g = engine.divstep(d, half_f, g)
@@ -102,15 +104,10 @@ class Inversion:
         self.trace["blocks"] = blocks
         return d, [engine.plus(column[row], BIAS) for row in range(2) for column in columns]
 
-    def _field(self, word: Value, start: int, bits: int) -> Value:
-        """Some bits of a word, as a signed number."""
-        raised = self.engine.shift_left(word, WORD_BITS - start - bits)
-        return self.engine.shift_right(raised, WORD_BITS - bits, signed=True)
-
     def _unpack(self, word: Value, low_bits: int) -> Pair:
         """The two entries. Half a unit is added first, since a negative field borrows from the next."""
         engine, second = self.engine, low_bits + ENTRY_BITS
-        first = self._field(engine.plus(word, 2 ** (low_bits - 1)), low_bits, ENTRY_BITS)
+        first = engine.signed_field(engine.plus(word, 2 ** (low_bits - 1)), low_bits, ENTRY_BITS)
         return first, engine.shift_right(engine.plus(word, 2 ** (second - 1)), second, signed=True)
 
     def _transform(self, rows: Sequence[Pair], column: Pair) -> Pair:

@@ -203,6 +203,8 @@ class Naturals:
     def square(self, a: Natural) -> Natural:
         """Each cross product once, doubled, plus the squares of the words."""
         size = len(a.words)
+        if size == 1:
+            return self.word_product(a, a)
         digits = [a.part(n, n + 1) for n in range(size)]
         rows = [Row(digits[n], a.part(n + 1), 2 * n + 1) for n in range(size - 1)]
         cross = self.accumulate(self.zero, rows, "square")

@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 from forge25519.gen.dsl import P
+from forge25519.gen.fields import karatsuba
 from forge25519.gen.fields.naturals import Natural, Naturals, Row, words_in
 from forge25519.gen.fields.words import Words
 from forge25519.gen.ir import WORD_BITS, WORD_MASK, Value
@@ -65,7 +66,10 @@ class Saturated:
 
     def multiply(self, a: Natural, b: Natural) -> Natural:
         """a b, from operands of at most four words."""
-        return self.naturals.square(a) if a is b else self.naturals.multiply(a, b)
+        splits = len(a.words) == len(b.words) == SIZE
+        topic = "karatsuba square" if a is b else "karatsuba"
+        levels = self.engine.choices.pick(topic, karatsuba.LEVELS) if splits else 0
+        return karatsuba.multiply(self.naturals, a, b, int(levels))
 
     def select(self, bit: Value, a: Natural, b: Natural) -> Natural:
         """a if the bit is set, else b."""

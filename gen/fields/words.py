@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
 from forge25519.gen.choices import Choices
-from forge25519.gen.ir import Bank, Builder, Value
+from forge25519.gen.ir import WORD_BITS, WORD_MASK, Bank, Builder, Value
 from forge25519.gen.isa import Isa
+
+SIGN = WORD_BITS - 1
 
 
 class Words(ABC):
@@ -41,9 +43,24 @@ class Words(ABC):
         """Add three numbers word by word on two carry chains. The sum must fit."""
         raise NotImplementedError(f"{self.name} has one carry chain")
 
+    def absolute_difference(self, a: Sequence[Value], b: Sequence[Value]) -> tuple[list[Value], Value]:
+        """The words of |a - b|, and the secret bit a < b."""
+        words, borrow = self.subtract(a, b)
+        negative = self.on_borrow(borrow, WORD_MASK)
+        flipped = [self.bitwise("xor", word, negative) for word in words]
+        return self.subtract(flipped, [negative] * len(words))[0], negative
+
+    def signed_field(self, word: Value, start: int, bits: int) -> Value:
+        """Some bits of a word, as a signed number."""
+        return self.shift_right(
+            self.shift_left(word, WORD_BITS - start - bits), WORD_BITS - bits, signed=True
+        )
+
     @abstractmethod
-    def add(self, a: Sequence[Value], b: Sequence[Value]) -> tuple[list[Value], Value]:
-        """The words of a + b, and the carry out."""
+    def add(
+        self, a: Sequence[Value], b: Sequence[Value], bit: Value | None = None
+    ) -> tuple[list[Value], Value]:
+        """The words of a + b, plus 1 if a secret bit is set, and the carry out."""
 
     @abstractmethod
     def subtract(self, a: Sequence[Value], b: Sequence[Value]) -> tuple[list[Value], Value]:

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from forge25519.gen.fields.words import Words
-from forge25519.gen.ir import WORD_BITS, Bank, Value
+from forge25519.gen.fields.words import SIGN, Words
+from forge25519.gen.ir import WORD_BITS, WORD_MASK, Bank, Value
 from forge25519.gen.isa import ISAS
 
-SIGN = WORD_BITS - 1
 # Two LEAs multiply by 1 + b (1 + a), for scales a and b.
 LEA_SCALES = {1 + b * (1 + a): (a, b) for a in (2, 4, 8) for b in (2, 4, 8)}
 
@@ -18,18 +17,19 @@ class Baseline(Words):
     isa = ISAS["x86-64"]
 
     def _chain(
-        self, forms: tuple[str, str], a: Sequence[Value], b: Sequence[Value]
+        self, forms: tuple[str, str], a: Sequence[Value], b: Sequence[Value], *carry: Value
     ) -> tuple[list[Value], Value]:
         words: list[Value] = []
-        carry: list[Value] = []
         for x, y in zip(a, b, strict=True):
             word, *flags = self.emit(forms[bool(carry)], x, y, *carry)
             words.append(word)
-            carry = flags[:1]
+            carry = (flags[0],)
         return words, carry[0]
 
-    def add(self, a: Sequence[Value], b: Sequence[Value]) -> tuple[list[Value], Value]:
-        return self._chain(("add", "adc"), a, b)
+    def add(
+        self, a: Sequence[Value], b: Sequence[Value], bit: Value | None = None
+    ) -> tuple[list[Value], Value]:
+        return self._chain(("add", "adc"), a, b, *(self.emit("add", bit, 1)[1:] if bit else ()))
 
     def subtract(self, a: Sequence[Value], b: Sequence[Value]) -> tuple[list[Value], Value]:
         return self._chain(("sub", "sbb"), a, b)
@@ -38,7 +38,7 @@ class Baseline(Words):
         return self.op("cmov.c", 0, number, carry)
 
     def on_borrow(self, borrow: Value, number: int) -> Value:
-        return self.on_carry(borrow, number)
+        return self.op("sbb", 0, 0, borrow) if number == WORD_MASK else self.on_carry(borrow, number)
 
     def plus(self, a: Value, b: Value | int) -> Value:
         return self.op("lea.offset" if isinstance(b, int) and abs(b) < 2**31 else "lea", a, b)

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from forge25519.gen.ir import Bank, Form, Operand
-from forge25519.gen.listing import Listing, Op
+from forge25519.gen.listing import Listing, Location, Op
+
+PAGE = 4096
 
 
 @dataclass(frozen=True)
@@ -39,24 +41,40 @@ class Isa(ABC):
     stores: ClassVar[Mapping[Bank, Form]]
 
     @abstractmethod
-    def constant(self, bank: Bank, number: int) -> Form:
-        """The flag-free form that puts this immediate in a register."""
+    def constant(self, register: str, bank: Bank, number: int, note: str) -> list[Op]:
+        """Flag-free instructions that put this number in a register."""
 
     @abstractmethod
+    def operand(self, place: Location, view: str) -> str:
+        """A location as text. `view` is what follows the colon in a form's syntax."""
+
     def spell(self, op: Op, labels: Mapping[str, str]) -> str:
         """The instruction as text, given the labels of its loop's `head` and of the `constants`."""
+        places = {f"o{n}": _Spelling(self, place) for n, place in enumerate(op.outs)}
+        places |= {f"i{n}": _Spelling(self, place) for n, place in enumerate(op.ins)}
+        return op.form.syntax.format(**places, **labels)
 
     @abstractmethod
     def frame(self, listing: Listing, *, wipe: bool) -> Frame:
         """The code that keeps the calling convention, with unwind data."""
 
 
+@dataclass(frozen=True, slots=True)
+class _Spelling:
+    isa: Isa
+    place: Location
+
+    def __format__(self, view: str) -> str:
+        return self.isa.operand(self.place, view)
+
+
 def form_table(operands: Mapping[str, Operand], rows: Mapping[str, str]) -> dict[str, Form]:
     """Read rows of `name | results | operands | syntax | traits`, grouped by the CPU features they need.
 
-    Traits are `tied`, `commutes=I,J` and `flags=` with those that the form changes.
+    Traits are `tied`, `commutes=I,J`, `flags=` with those that the form changes, and `quiet=` with
+    an earlier form that does the same but for the flags.
     """
-    forms = {}
+    forms: dict[str, Form] = {}
     for features, table in rows.items():
         for row in table.strip().splitlines():
             name, outs, ins, syntax, traits = (cell.strip() for cell in row.split("|"))
@@ -71,5 +89,6 @@ def form_table(operands: Mapping[str, Operand], rows: Mapping[str, str]) -> dict
                 commutes=(int(first), int(second)) if first else None,
                 clobbers=frozenset(has.get("flags", "")),
                 features=frozenset(features.split()),
+                quiet=forms[has["quiet"]] if "quiet" in has else None,
             )
     return forms

@@ -1,39 +1,20 @@
 """x86-64 under the System V calling convention."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import ClassVar
 
-from forge25519.gen.ir import WORD_BITS, Bank, Form
-from forge25519.gen.isa.base import Frame, Isa
+from forge25519.gen.ir import WORD_BITS, Bank
+from forge25519.gen.isa.base import PAGE, Frame, Isa
 from forge25519.gen.isa.x86_forms import FORMS
 from forge25519.gen.listing import Listing, Location, Memory, Op
 
 _CALLER_SAVED = ("rax", "rcx", "r8", "r9", "r10", "r11", "rdx", "rsi", "rdi")
 _CALLEE_SAVED = ("rbx", "rbp", "r12", "r13", "r14", "r15")
 _POINTERS = {Bank.WORD: "qword ptr", Bank.VECTOR: "zmmword ptr", Bank.MASK: "word ptr"}
-_PAGE = 4096
 
 
 def _low_half(register: str) -> str:
     return f"{register}d" if register[1].isdigit() else f"e{register[1:]}"
-
-
-@dataclass(frozen=True, slots=True)
-class _Spelling:
-    """An operand in a syntax string: `d` is a register's low half, `at` a bare address, `+` a sign."""
-
-    place: Location
-
-    def __format__(self, view: str) -> str:
-        place = self.place
-        if isinstance(place, str):
-            return _low_half(place) if view == "d" else place
-        if isinstance(place, Memory):
-            address = f"{place.base}+{place.offset}" if place.offset else place.base
-            return address if view == "at" else f"{_POINTERS[place.bank]} [{address}]"
-        signed = place - 2**WORD_BITS if place >= 2**WORD_BITS - 2**31 else place
-        return format(signed, view + ("d" if abs(signed) < 2**20 else "#x"))
 
 
 class X86(Isa):
@@ -62,20 +43,25 @@ class X86(Isa):
         Bank.MASK: FORMS["store.mask"],
     }
 
-    def constant(self, bank: Bank, number: int) -> Form:
-        if bank is Bank.VECTOR:
-            assert number == 0, "other vector constants live in read-only data"
-            return FORMS["vzero"]
-        return FORMS["constant.32" if number < 2**32 else "constant.64"]
+    def constant(self, register: str, bank: Bank, number: int, note: str) -> list[Op]:
+        assert bank is Bank.WORD or number == 0, "other vector constants live in read-only data"
+        form = "vzero" if bank is Bank.VECTOR else "constant.32" if number < 2**32 else "constant.64"
+        return [Op(FORMS[form], (register,), (number,), note)]
 
-    def spell(self, op: Op, labels: Mapping[str, str]) -> str:
-        places = {f"o{n}": _Spelling(place) for n, place in enumerate(op.outs)}
-        places |= {f"i{n}": _Spelling(place) for n, place in enumerate(op.ins)}
-        return op.form.syntax.format(**places, **labels)
+    def operand(self, place: Location, view: str) -> str:
+        """Views: `d` is a register's low half, `at` a bare address, `+` a number with its sign."""
+        if isinstance(place, str):
+            return _low_half(place) if view == "d" else place
+        if isinstance(place, Memory):
+            address = f"{place.base}+{place.offset}" if place.offset else place.base
+            return address if view == "at" else f"{_POINTERS[place.bank]} [{address}]"
+        signed = place - 2**WORD_BITS if place >= 2**WORD_BITS - 2**31 else place
+        return format(signed, view + ("d" if abs(signed) < 2**20 else "#x"))
 
     def frame(self, listing: Listing, *, wipe: bool) -> Frame:
         written = listing.written
-        vectors = [name for name in self.registers[Bank.VECTOR] if name in written]
+        touched = written.union(*(op.registers_read() for op in listing.ops))
+        vectors = [name for name in self.registers[Bank.VECTOR] if name in touched]
         saved = [name for name in _CALLEE_SAVED if name in written or (vectors and name == "rbp")]
         alignment = self.sizes[Bank.VECTOR if vectors else Bank.WORD]
         size = listing.frame + -listing.frame % alignment
@@ -89,10 +75,10 @@ class X86(Isa):
             epilogue[:0] = ["vzeroupper", "mov rsp, rbp", ".cfi_def_cfa_register rsp"]
         elif size:
             epilogue[:0] = [f"add rsp, {size}", f".cfi_adjust_cfa_offset -{size}"]
-        for done in range(0, size, _PAGE):
-            step = min(_PAGE, size - done)
+        for done in range(0, size, PAGE):
+            step = min(PAGE, size - done)
             prologue += [f"sub rsp, {step}", *([] if vectors else [f".cfi_adjust_cfa_offset {step}"])]
-            if size - done >= _PAGE:  # touch each page, so that a guard page cannot be jumped
+            if size - done >= PAGE:  # touch each page, so that a guard page cannot be jumped
                 prologue.append("mov qword ptr [rsp], 0")
         return Frame(prologue, self._wipe(written, vectors, size) if wipe else [], epilogue)
 

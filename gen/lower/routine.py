@@ -8,6 +8,7 @@ from heapq import heappop, heappush
 from forge25519.gen.choices import Choices, Decision
 from forge25519.gen.curves.catalogue import Formula, Routine
 from forge25519.gen.dsl.graph import Kind, Loop, Node, Op
+from forge25519.gen.fields.a64 import A64
 from forge25519.gen.fields.ifma import Ifma
 from forge25519.gen.fields.saturated import SIZE, Need
 from forge25519.gen.fields.words import Words
@@ -19,7 +20,7 @@ from forge25519.gen.lower.scalar import ScalarLowering
 from forge25519.gen.lower.state import State, WordState
 from forge25519.gen.uarch import Model
 
-SCALAR_ENGINES: tuple[type[Words], ...] = (Adx, Baseline)
+SCALAR_ENGINES: tuple[type[Words], ...] = (Adx, Baseline, A64)
 SHIFTS = ("0", "-1", "1", "-2", "2", "-3", "3", "-5", "5", "-8", "8", "-13", "13")
 LOOKAHEADS = ("1", "8", "24", "64", "256", "1024")
 

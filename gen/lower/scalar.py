@@ -156,9 +156,7 @@ class ScalarLowering:
             case Op.BIT:
                 index, bit = divmod(node.value, WORD_BITS)
                 word = self.field.naturals.padded(self.integers[node.args[0]], SIZE)[index]
-                return engine.shift_right(
-                    engine.shift_left(word, WORD_BITS - 1 - bit), WORD_BITS - 1, signed=True
-                )
+                return engine.signed_field(word, bit, 1)
         counter, rounds = self.rounds[node.args[1]]
         last = rounds[-1] + node.value
         if rounds.step < 0:

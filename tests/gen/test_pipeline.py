@@ -152,7 +152,7 @@ def test_a_faulty_plan_is_refused(forge, out, change, message):
     assert snapshot(out) == before
 
 
-@pytest.mark.parametrize("kernel", ["sqr", "inv"])
+@pytest.mark.parametrize("kernel", ["sqr", "x25519"])
 def test_tune_saves_a_plan_that_generate_replays(tmp_path, kernel):
     [result] = tune([kernel], 2, tmp_path)
     assert result.candidates_timed > 0

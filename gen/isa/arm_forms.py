@@ -1,0 +1,84 @@
+"""The Arm64 instruction forms that the generator emits: Armv8.0, with NEON."""
+
+from forge25519.gen.ir import WORD_BITS, WORD_MASK, Bank, Operand
+from forge25519.gen.isa.base import form_table
+
+
+def is_bit_pattern(number: int) -> bool:
+    """Whether a logical instruction takes it as an immediate: one rotated run of ones, perhaps repeated."""
+    for size in (2, 4, 8, 16, 32, WORD_BITS):
+        unit = number & 2**size - 1
+        if unit * (WORD_MASK // (2**size - 1)) == number:
+            return (unit ^ (unit >> 1 | (unit & 1) << size - 1)).bit_count() == 2
+    return False
+
+
+def is_offset(number: int) -> bool:
+    """Whether an addition takes it as an immediate: 12 bits, perhaps shifted by 12."""
+    return number < 2**12 or (number < 2**24 and not number % 2**12)
+
+
+OPERANDS = {
+    "r": Operand(Bank.WORD),
+    "z": Operand(Bank.WORD, immediate=lambda number: number == 0),  # or the zero register
+    "rb": Operand(Bank.WORD, immediate=is_bit_pattern),
+    "m": Operand(Bank.WORD, register=False, memory=True),
+    "i": Operand(Bank.WORD, register=False, immediate=lambda _: True),
+    "v": Operand(Bank.VECTOR),
+    "M": Operand(Bank.VECTOR, register=False, memory=True),
+    "F": Operand(Bank.FLAG, fixed="F"),
+}
+
+# A name's first part is a class of instructions that cost the same. `quiet` is the form that stands in
+# when nothing reads the flags. Views: z is a register or xzr, w its low half.
+_BASE = """
+mov             | r   | r       | mov {o0}, {i0}                    |
+load            | r   | m       | ldr {o0}, {i0}                    |
+load.indexed    | r   | r r     | ldr {o0}, [{i0}, {i1}, lsl #3]    |
+store           | m   | z       | str {i0:z}, {o0}                  |
+alu.constant    | r   | i       | mov {o0}, {i0}                    |
+alu.movk        | r   | r i i   | movk {o0}, {i1}, lsl {i2}         | tied
+alu.address     | r   | m       | add {o0}, {i0:at}                 |
+alu.add         | r   | z z     | add {o0}, {i0:z}, {i1:z}          |
+alu.addi        | r   | r i     | add {o0}, {i0}, {i1}              |
+alu.sub         | r   | z z     | sub {o0}, {i0:z}, {i1:z}          |
+alu.subi        | r   | r i     | sub {o0}, {i0}, {i1}              |
+alu.and         | r   | r rb    | and {o0}, {i0}, {i1}              | commutes=0,1
+alu.or          | r   | r rb    | orr {o0}, {i0}, {i1}              | commutes=0,1
+alu.xor         | r   | r rb    | eor {o0}, {i0}, {i1}              | commutes=0,1
+alu.xor_sign    | r   | r r     | eor {o0}, {i0}, {i1}, asr #63     |
+alu.lsl         | r   | r i     | lsl {o0}, {i0}, {i1}              |
+alu.lsr         | r   | r i     | lsr {o0}, {i0}, {i1}              |
+alu.asr         | r   | r i     | asr {o0}, {i0}, {i1}              |
+alu.lsrv        | r   | r r     | lsr {o0}, {i0}, {i1}              |
+alu.sbfx        | r   | r i i   | sbfx {o0}, {i0}, {i1}, {i2}       |
+alu.add_lsl     | r   | r r i   | add {o0}, {i0}, {i1}, lsl {i2}    |
+shifted.add_lsl | r   | r r i   | add {o0}, {i0}, {i1}, lsl {i2}    |
+shifted.add_lsr | r   | r r i   | add {o0}, {i0}, {i1}, lsr {i2}    |
+extr            | r   | r r i   | extr {o0}, {i0}, {i1}, {i2}       |
+bfi             | r   | r r i i | bfi {o0}, {i1}, {i2}, {i3}        | tied
+carry.adc       | r   | z z F   | adc {o0}, {i0:z}, {i1:z}          |
+carry.sbc       | r   | z z F   | sbc {o0}, {i0:z}, {i1:z}          |
+flags.adds      | r F | z z     | adds {o0}, {i0:z}, {i1:z}         | flags=F quiet=alu.add
+flags.addsi     | r F | r i     | adds {o0}, {i0}, {i1}             | flags=F quiet=alu.addi
+flags.subs      | r F | z z     | subs {o0}, {i0:z}, {i1:z}         | flags=F quiet=alu.sub
+flags.subsi     | r F | r i     | subs {o0}, {i0}, {i1}             | flags=F quiet=alu.subi
+flags.adcs      | r F | z z F   | adcs {o0}, {i0:z}, {i1:z}         | flags=F quiet=carry.adc
+flags.sbcs      | r F | z z F   | sbcs {o0}, {i0:z}, {i1:z}         | flags=F quiet=carry.sbc
+flags.cmp       | F   | r i     | cmp {i0}, {i1}                    | flags=F
+flags.tst       | F   | r rb    | tst {i0}, {i1}                    | flags=F
+flags.ccmp_ne   | F   | r F     | ccmp {i0}, #0, #0, ne             | flags=F
+select.cs       | r   | z z F   | csel {o0}, {i0:z}, {i1:z}, cs     |
+select.ne       | r   | z z F   | csel {o0}, {i0:z}, {i1:z}, ne     |
+select.mi       | r   | z z F   | csel {o0}, {i0:z}, {i1:z}, mi     |
+select.neg_cc   | r   | r F     | cneg {o0}, {i0}, cc               |
+select.mask_cc  | r   | F       | csetm {o0}, cc                    |
+mul             | r   | r r     | mul {o0}, {i0}, {i1}              |
+madd            | r   | r r r   | madd {o0}, {i1}, {i2}, {i0}       |
+umulh           | r   | r r     | umulh {o0}, {i0}, {i1}            |
+umull           | r   | r r     | umull {o0}, {i0:w}, {i1:w}        |
+umaddl          | r   | r r r   | umaddl {o0}, {i1:w}, {i2:w}, {i0} |
+branch          |     | F       | b.pl {head}                       |
+"""
+
+FORMS = form_table(OPERANDS, {"": _BASE})
