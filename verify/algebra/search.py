@@ -9,7 +9,7 @@ from forge25519.verify.algebra.polynomial import Poly
 from forge25519.verify.algebra.rewriting import Rewriting
 from forge25519.verify.algebra.system import Definition, Fact, Split, Step, System, uses
 
-MAX_BOUND_MONOMIALS = 120
+MAX_BOUND_MONOMIALS = 300  # room for Karatsuba over products of half words
 MAX_GUESSES = 3
 MAX_CUTS = 12
 MAX_SUMMARY_SPAN = 2**258
