@@ -157,7 +157,7 @@ class Candidate:
     ) -> Candidate:
         """Lower the routine. A saved order is kept for each block that still has its hash."""
         lowered = lower(routine, model, choices)
-        layout = lay_out(lowered.function, model.instruction_set)
+        layout = lay_out(lowered.function, model.instruction_set, lowered.saved_registers)
         blocks = {
             block.label: Scheduled(Source(block, layout, model, lookahead), saved.get(block.label))
             for block, lookahead in lowered.lookahead.items()

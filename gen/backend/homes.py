@@ -26,15 +26,14 @@ class Layout:
     has_loops: bool
 
 
-def lay_out(function: Function, isa: Isa) -> Layout:
+def lay_out(function: Function, isa: Isa, saved_registers: int) -> Layout:
     """Choose the homes: a register for values that ask for one while any is left, else a stack slot."""
     forms = {instr.form for block in function.blocks for instr in block.instrs}
     operands = {operand for form in forms for operand in (*form.outs, *form.ins)}
-    realigned = any(operand.bank is Bank.VECTOR for operand in operands)
-    registers = {
-        bank: tuple(name for name in names if not (realigned and name == isa.frame_pointer))
-        for bank, names in isa.registers.items()
-    }
+    withheld = set(isa.callee_saved[saved_registers:])
+    if any(operand.bank is Bank.VECTOR for operand in operands):
+        withheld.add(isa.frame_pointer)
+    registers = {bank: tuple(r for r in names if r not in withheld) for bank, names in isa.registers.items()}
     free_from = {name: 0 for names in registers.values() for name in names}
     for operand in operands:
         free_from.pop(operand.fixed or "", None)

@@ -7,7 +7,7 @@ from forge25519.gen.isa.base import form_table
 def is_bit_pattern(number: int) -> bool:
     """Whether a logical instruction takes it as an immediate: one rotated run of ones, perhaps repeated."""
     for size in (2, 4, 8, 16, 32, WORD_BITS):
-        unit = number & 2**size - 1
+        unit = number & (1 << size) - 1
         if unit * (WORD_MASK // (2**size - 1)) == number:
             return (unit ^ (unit >> 1 | (unit & 1) << size - 1)).bit_count() == 2
     return False

@@ -35,6 +35,7 @@ class Lowered:
     engine: str
     formula: str
     lookahead: dict[Block, int]
+    saved_registers: int  # how many callee-saved ones the allocator may take
 
 
 def lower(routine: Routine, model: Model, answers: Mapping[str, str]) -> Lowered:
@@ -56,8 +57,11 @@ def lower(routine: Routine, model: Model, answers: Mapping[str, str]) -> Lowered
     for block in builder.function.blocks:
         choices.block, choices.place = block.label, ""
         lookahead[block] = int(choices.here("lookahead", LOOKAHEADS))
+    saved = len(model.instruction_set.callee_saved)
+    if len(lookahead) == 1:  # only a short routine notices the cost of saving them
+        saved = int(choices.here("saved registers", [str(count) for count in range(saved, -1, -1)]))
     name = Ifma.name if walk.formula.placement else engine.name
-    return Lowered(builder.function, walk.scalar.facts, choices.asked, name, formula, lookahead)
+    return Lowered(builder.function, walk.scalar.facts, choices.asked, name, formula, lookahead, saved)
 
 
 class _Walk:
