@@ -1,8 +1,8 @@
-"""`forge25519 generate`, `tune` and `models`."""
+"""`forge25519 generate` and `models`."""
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from rich.table import Table
@@ -17,7 +17,8 @@ OutOption = Annotated[Path, typer.Option(help="Each model gets a folder in here.
 UarchOption = Annotated[str, typer.Option(help="A model's name, host, all, or FILE.toml.")]
 
 
-def _cycles(cycles: float, throughput: float | None = None) -> str:
+def cycles_cell(cycles: float, throughput: float | None = None) -> str:
+    """Cycles as a table shows them."""
     return f"{cycles:,.0f}" if throughput is None else f"{cycles:.1f} / {throughput:.1f}"
 
 
@@ -40,41 +41,13 @@ def generate(
         table = Table("kernel", "engine", "bytes", "modelled", "measured", "verdict", box=None)
         for name, entry in manifest.kernels.items():
             modelled, measured = entry.modelled, entry.measured
-            timed = _cycles(measured.cycles, measured.throughput) if measured else "-"
-            cells = entry.engine, f"{entry.size:,}", _cycles(modelled.cycles, modelled.throughput), timed
+            timed = cycles_cell(measured.cycles, measured.throughput) if measured else "-"
+            cells = entry.engine, f"{entry.size:,}", cycles_cell(modelled.cycles, modelled.throughput), timed
             table.add_row(name, *cells, entry.verdict)
         results.print(f"{out / manifest.model}: cycles a call (latency / throughput)", soft_wrap=True)
         results.print(table)
         for cpu in sorted({entry.measured.cpu for entry in manifest.kernels.values() if entry.measured}):
             results.print(f"Measured when the plan was tuned, on {cpu}.", soft_wrap=True)
-
-
-def tune(
-    kernels: KernelOption = None,
-    budget: Annotated[float, typer.Option(min=1, max=604_800, help="Seconds of search in all.")] = 60,
-    out: OutOption = Path("out"),
-    uarch: Annotated[str, typer.Option(help="The model to tune for: a name, host, or FILE.toml.")] = "host",
-    judge: Annotated[
-        Literal["hardware", "model"], typer.Option(help="What compares candidates.")
-    ] = "hardware",
-    seed: Annotated[int, typer.Option(help="Chooses the moves that are tried.")] = 0,
-    as_json: JsonOption = False,
-) -> None:
-    """Search with this hardware as the judge; save the plan and the proved winner."""
-    from pydantic_core import to_json
-
-    from forge25519.gen import tune as job
-
-    with progress_bar() as progress:
-        tuned = job.tune(kernels, budget, out, uarch=uarch, judge=judge, seed=seed, progress=progress)
-    if as_json:
-        results.print(to_json(tuned, indent=2).decode(), soft_wrap=True)
-        return
-    table = Table("kernel", "before", "after", "candidates timed", box=None)
-    for one in tuned:
-        table.add_row(one.kernel, _cycles(*one.before), _cycles(*one.after), f"{one.candidates_timed:,}")
-    results.print(f"Cycles a call (latency / throughput), {tuned[0].judged}", soft_wrap=True)
-    results.print(table)
 
 
 def models(as_json: JsonOption = False) -> None:

@@ -7,7 +7,8 @@ import typer
 from forge25519.gen.cli.bench import bench
 from forge25519.gen.cli.build import build
 from forge25519.gen.cli.console import messages
-from forge25519.gen.cli.generate import generate, models, tune
+from forge25519.gen.cli.generate import generate, models
+from forge25519.gen.cli.tune import tune
 from forge25519.gen.cli.verify import EXIT_STATUS, check_semantics, verify
 from forge25519.verify.errors import InputError
 from forge25519.verify.report import NotProved
