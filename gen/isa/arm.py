@@ -10,27 +10,32 @@ from forge25519.gen.listing import Listing, Location, Memory, Op
 
 _CALLER_SAVED = tuple(f"x{n}" for n in (*range(8, 18), *range(7, -1, -1)))  # x18 belongs to the platform
 _CALLEE_SAVED = tuple(f"x{n}" for n in range(19, 31))
+_SAVED_VECTORS = tuple(f"v{n}" for n in range(8, 16))  # their low halves
+_SCRATCH_VECTORS = tuple(f"v{n}" for n in (*range(16, 32), *range(8)))
 _ALIGNMENT = 16
 _PAIR_REACH = 512
 
 
 class Arm(Isa):
-    """Armv8.0."""
+    """Armv8.0, with NEON."""
 
     name = "aarch64"
     target = "aarch64-linux-gnu"
     abi = "AAPCS64"
     preamble = ".arch armv8-a"
     forms = FORMS
-    registers: ClassVar[Mapping[Bank, tuple[str, ...]]] = {Bank.WORD: _CALLER_SAVED + _CALLEE_SAVED}
+    registers: ClassVar[Mapping[Bank, tuple[str, ...]]] = {
+        Bank.WORD: _CALLER_SAVED + _CALLEE_SAVED,
+        Bank.VECTOR: _SCRATCH_VECTORS + _SAVED_VECTORS,
+    }
     callee_saved = _CALLEE_SAVED
     arguments = tuple(f"x{n}" for n in range(8))
     stack_pointer = "sp"
     frame_pointer = ""
     sizes: ClassVar[Mapping[Bank, int]] = {Bank.WORD: 8, Bank.VECTOR: 16}
-    moves: ClassVar = {Bank.WORD: FORMS["mov"]}
-    loads: ClassVar = {Bank.WORD: FORMS["load"]}
-    stores: ClassVar = {Bank.WORD: FORMS["store"]}
+    moves: ClassVar = {Bank.WORD: FORMS["mov"], Bank.VECTOR: FORMS["vmov"]}
+    loads: ClassVar = {Bank.WORD: FORMS["load"], Bank.VECTOR: FORMS["vload"]}
+    stores: ClassVar = {Bank.WORD: FORMS["store"], Bank.VECTOR: FORMS["vstore"]}
 
     def constant(self, register: str, bank: Bank, number: int, note: str) -> list[Op]:
         """One mov of a bit pattern; else of zeros or ones but for 16 bits, and a movk for each other 16."""
@@ -43,19 +48,22 @@ class Arm(Isa):
 
     def operand(self, place: Location, view: str) -> str:
         if isinstance(place, str):
-            return f"w{place[1:]}" if view == "w" else place
+            return view + place[1:] if view in ("w", "d", "q") else place
         if isinstance(place, Memory):
             return f"{place.base}, #{place.offset}" if view == "at" else f"[{place.base}, #{place.offset}]"
+        if view == "n":
+            return str(place)
         signed = place - WORD_MASK - 1 if place > WORD_MASK - 2**16 else place
         return "xzr" if view == "z" else f"#{signed}" if signed < 2**20 else f"#{signed:#x}"
 
     def frame(self, listing: Listing, *, wipe: bool) -> Frame:
         written = listing.written
-        saved = [name for name in _CALLEE_SAVED if name in written]
+        words = [name for name in _CALLEE_SAVED if name in written]
+        halves = [self.operand(name, "d") for name in _SAVED_VECTORS if name in written]
         size = listing.frame + -listing.frame % _ALIGNMENT
 
         prologue, epilogue = ["hint #34"], ["ret"]  # bti c, spelled for assemblers that lack it
-        for pair in (saved[n : n + 2] for n in range(0, len(saved), 2)):
+        for pair in (saved[n : n + 2] for saved in (words, halves) for n in range(0, len(saved), 2)):
             kind, names = "p" if len(pair) == 2 else "r", ", ".join(pair)
             prologue += [f"st{kind} {names}, [sp, #-16]!", ".cfi_adjust_cfa_offset 16"]
             prologue += [f".cfi_rel_offset {name}, {WORD_BYTES * n}" for n, name in enumerate(pair)]
@@ -68,6 +76,7 @@ class Arm(Isa):
             epilogue[:0] = [f"add sp, sp, #{step}", f".cfi_adjust_cfa_offset -{step}"]
 
         lines = [f"mov {name}, #0" for name in _CALLER_SAVED if name in written]
+        lines += [f"movi {name}.2d, #0" for name in _SCRATCH_VECTORS if name in written]
         lines += [f"stp xzr, xzr, [sp, #{offset}]" for offset in range(0, min(size, _PAIR_REACH), _ALIGNMENT)]
         lines += [f"str xzr, [sp, #{offset}]" for offset in range(_PAIR_REACH, size, WORD_BYTES)]
         return Frame(prologue, lines if wipe else [], epilogue)

@@ -47,6 +47,7 @@ alu.and         | r   | r rb    | and {o0}, {i0}, {i1}              | commutes=0
 alu.or          | r   | r rb    | orr {o0}, {i0}, {i1}              | commutes=0,1
 alu.xor         | r   | r rb    | eor {o0}, {i0}, {i1}              | commutes=0,1
 alu.xor_sign    | r   | r r     | eor {o0}, {i0}, {i1}, asr #63     |
+alu.or_lsl      | r   | r r i   | orr {o0}, {i0}, {i1}, lsl {i2}    |
 alu.lsl         | r   | r i     | lsl {o0}, {i0}, {i1}              |
 alu.lsr         | r   | r i     | lsr {o0}, {i0}, {i1}              |
 alu.asr         | r   | r i     | asr {o0}, {i0}, {i1}              |
@@ -81,4 +82,36 @@ umaddl          | r   | r r r   | umaddl {o0}, {i1:w}, {i2:w}, {i0} |
 branch          |     | F       | b.pl {head}                       |
 """
 
-FORMS = form_table(OPERANDS, {"": _BASE})
+# Views: q and d are the whole register and its low half; n is a bare number.
+_NEON = """
+vmov             | v | v       | mov {o0}.16b, {i0}.16b           |
+vload            | v | M       | ldr {o0:q}, {i0}                 |
+vstore           | M | v       | str {i0:q}, {o0}                 |
+vec.add          | v | v v     | add {o0}.4s, {i0}.4s, {i1}.4s    |
+vec.sub          | v | v v     | sub {o0}.4s, {i0}.4s, {i1}.4s    |
+vec.and          | v | v v     | and {o0}.16b, {i0}.16b, {i1}.16b |
+vec.bic          | v | v v     | bic {o0}.16b, {i0}.16b, {i1}.16b |
+vec.bit          | v | v v v   | bit {o0}.16b, {i1}.16b, {i2}.16b | tied
+vec.rev64        | v | v       | rev64 {o0}.4s, {i0}.4s           |
+vec.trn1         | v | v v     | trn1 {o0}.4s, {i0}.4s, {i1}.4s   |
+vec.trn2         | v | v v     | trn2 {o0}.4s, {i0}.4s, {i1}.4s   |
+vec.uzp1         | v | v v     | uzp1 {o0}.4s, {i0}.4s, {i1}.4s   |
+vec.ext          | v | v       | ext {o0}.16b, {i0}.16b, {i0}.16b, #8 |
+vshift.ushr      | v | v i     | ushr {o0}.2d, {i0}.2d, {i1}      |
+vshift.shrn      | v | v i     | shrn {o0}.2s, {i0}.2d, {i1}      |
+vshift.sli       | v | v v i   | sli {o0}.2d, {i1}.2d, {i2}       | tied
+usra             | v | v v i   | usra {o0}.2d, {i1}.2d, {i2}      | tied
+vmul             | v | v v     | mul {o0}.4s, {i0}.4s, {i1}.4s    |
+vumull.low       | v | v v     | umull {o0}.2d, {i0}.2s, {i1}.2s  |
+vumull.high      | v | v v     | umull2 {o0}.2d, {i0}.4s, {i1}.4s |
+vumlal.low       | v | v v v   | umlal {o0}.2d, {i1}.2s, {i2}.2s  | tied
+vumlal.high      | v | v v v   | umlal2 {o0}.2d, {i1}.4s, {i2}.4s | tied
+to_vector.fmov   | v | r       | fmov {o0:d}, {i0}                |
+to_vector.dup    | v | r       | dup {o0}.2d, {i0}                |
+insert.word      | v | v r     | mov {o0}.d[1], {i1}              | tied
+insert.limb      | v | v r i   | mov {o0}.s[{i2:n}], {i1:w}       | tied
+from_vector.word | r | v i     | mov {o0}, {i0}.d[{i1:n}]         |
+from_vector.limb | r | v i     | mov {o0:w}, {i0}.s[{i1:n}]       |
+"""
+
+FORMS = form_table(OPERANDS, {"": _BASE + _NEON.lstrip()})
