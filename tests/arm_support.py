@@ -9,6 +9,7 @@ Every call asserts that sp, x18 to x29 and d8 to d15 come back as they were, and
 output and the stack has changed. The emulated core is a Cortex-A53, so anything beyond Armv8.0 faults.
 """
 
+import subprocess
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -17,7 +18,7 @@ from elftools.elf.elffile import ELFFile
 
 from forge25519.bench.native import Word
 from forge25519.verify.arm.processors import DATA, STACK_TOP, Emulator
-from forge25519.verify.toolchain import TARGETS, Toolchain, link_shared
+from forge25519.verify.toolchain import TARGETS, Toolchain, link_shared, run
 
 TOOLCHAIN = Toolchain(target=TARGETS["aarch64"])
 ELEMENT = 32
@@ -77,3 +78,27 @@ def load(path, name=None, flags=()):
                 image += bytes(segment["p_vaddr"] - len(image)) + segment.data()
             [symbol] = elf.get_section_by_name(".symtab").get_symbol_by_name(name or path.stem)
             return Routine(bytes(image), symbol["st_value"])
+
+
+def link_program(folder, *arguments):
+    """A static Arm program from the system's GCC, for the tests marked `peers`."""
+    run(
+        [
+            f"{TOOLCHAIN.target}-gcc",
+            "-O2",
+            "-Wall",
+            "-Werror",
+            "-static",
+            *arguments,
+            "-o",
+            folder / "program",
+        ]
+    )
+    return folder / "program"
+
+
+def run_under_qemu(cpu, program, *arguments):
+    """The exit status and output of a program on one of `qemu-aarch64 -cpu help`."""
+    command = ["qemu-aarch64", "-cpu", cpu, program, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=program.parent, check=False)
+    return done.returncode, done.stdout.strip()

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from random import Random
 
+import arm_support
 import pytest
 
 from forge25519.bench import native
@@ -21,6 +22,27 @@ ORDER_8 = (
     325606250916557431795983626356110631294008115727848805560023387167927233504,
     39382357235489614581723060781553021112529911719440698176882885853963445705823,
 )
+RFC_7748 = [
+    (
+        "a546e36bf0527c9d3b16154b82465edd62144c0ac1fc5a18506a2244ba449ac4",
+        "e6db6867583030db3594c1a424b15f7c726624ec26b3353b10a903a6d0ab1c4c",
+        "c3da55379de9c6908e94ea4df28d084f32eccf03491c71f754b4075577a28552",
+    ),
+    (
+        "4b66e9d4d1b4673c5ad22691957d6af5c11b6421e0ea01d42ca4169e7918ba0d",
+        "e5210f12786811d3f4b7959d0538ae2c31dbe7106fc03c3efc4cd549c715a493",
+        "95cbde9476e8907d7aade45cb4b873f88b595a68799fa152e6f8f7647aac7957",
+    ),
+    (
+        "77076d0a7318a57d3c16c17251b26645df4c2f87ebc0992ab177fba51db92c2a",
+        "de9edb7d7b7dc1b4d35b61c2ece435373f8343c85b78674dadfc7e146f882b4f",
+        "4a5d9d5ba4ce2de1728e3bf480350f25e07e21c947d19e3376f09b3c1e161742",
+    ),
+]
+ITERATED = {
+    1: "422c8e7a6227d7bca1350b3e2bb7279f7897b87bb6854b783c60e80311ae3079",
+    1000: "684cf59ba83309552800ef566f2f4d3c1c3887c49360e3875f2eb94d99532c51",
+}
 
 
 def model(name):
@@ -28,9 +50,13 @@ def model(name):
     return found
 
 
-def require_runnable(name):
-    if not model(name).runs_on(host_cpu()):
-        pytest.skip(f"this CPU lacks features that {name} code needs")
+def is_emulated(core):
+    return core.isa == "aarch64" != host_cpu().architecture
+
+
+def require_runnable(core):
+    if not (core.runs_on(host_cpu()) or is_emulated(core)):
+        pytest.skip(f"this CPU lacks features that {core.name} code needs")
 
 
 @cache
@@ -71,20 +97,46 @@ class Code:
         self.library, self.kernel = native.load([path]), kernel
 
     def __call__(self, *inputs, over=None):
-        count = len(self.kernel.outputs)
-        memory = native.Elements([*inputs, *[0] * count])
-        first = len(inputs) if over is None else over
         by_value = [parameter.bound.by_value for parameter in self.kernel.parameters]
-        words = [x if by_value[n] else memory.address(n) for n, x in enumerate(inputs)]
+        marked = [native.Word(x) if word else x for x, word in zip(inputs, by_value, strict=True)]
+        return self._run(marked, len(inputs) if over is None else over, len(self.kernel.outputs))
+
+    def affordable(self, calls):
+        """How many calls to make where a CPU would make this many."""
+        return calls
+
+    def _run(self, inputs, first, count):
+        memory = native.Elements([*inputs, *[0] * count])
+        words = [x if isinstance(x, native.Word) else memory.address(n) for n, x in enumerate(inputs)]
         self.library.function(self.kernel.name)(memory.address(first), *words)
         return tuple(memory[first + n] for n in range(count))
 
 
+class EmulatedCode(Code):
+    """The same under Unicorn, which also checks the saved registers and the memory around the output."""
+
+    def __init__(self, path, kernel):
+        self.routine, self.kernel = arm_support.load(path, kernel.name), kernel
+
+    def affordable(self, calls):
+        return max(min(calls, 3), calls // 10)
+
+    def _run(self, inputs, first, count):
+        arrays = [n for n, x in enumerate(inputs) if not isinstance(x, native.Word)]
+        places = [arm_support.ELEMENT * n for n in (first, *arrays)]
+        return tuple(self.routine.outputs(count, *inputs, places=places))
+
+
+def load_code(path, kernel, core):
+    """Code for a model, on this CPU or else emulated. Skips the test where neither can run it."""
+    require_runnable(core)
+    return (EmulatedCode if is_emulated(core) else Code)(path, kernel)
+
+
 def load_candidate(candidate, folder):
-    require_runnable(candidate.model.name)
     path = folder / f"{candidate.routine.kernel.name}.S"
     path.write_text(assembly(candidate))
-    return Code(path, candidate.routine.kernel)
+    return load_code(path, candidate.routine.kernel, candidate.model)
 
 
 def random_candidate(routine, name, seed, fixed=()):

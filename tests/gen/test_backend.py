@@ -11,13 +11,14 @@ from forge25519.gen.curves.catalogue import ROUTINES, single
 from forge25519.gen.dsl import U256, Bit, Fe, Reduced, Word, cswap, invert, kernel, lookup, repeat, select
 from forge25519.gen.ir import Space
 from forge25519.gen.listing import Memory
+from forge25519.gen.search.moves import ALGORITHM, algorithms
 
-SCALAR_MODELS = ["x86-64", "skylake"]
+SCALAR_MODELS = ["x86-64", "skylake", "neoverse-n1"]
 
 
 def check(candidate, folder, count):
     code = load_candidate(candidate, folder)
-    for n, inputs in enumerate(arguments(code.kernel, count)):
+    for n, inputs in enumerate(arguments(code.kernel, code.affordable(count))):
         assert code(*inputs, over=(None, 0)[n % 2]) == code.kernel(*inputs), inputs
 
 
@@ -51,8 +52,17 @@ def test_x25519_under_random_plans(engine, formula, seed, tmp_path):
     check(random_candidate(ROUTINES["curve25519_x25519"], name, seed, fixed.items()), tmp_path, 3)
 
 
-@pytest.mark.parametrize("name", SCALAR_MODELS)
-@pytest.mark.parametrize("seed", range(25))
+def test_x25519_under_random_plans_for_every_arm_algorithm(tmp_path):
+    routine = ROUTINES["curve25519_x25519"]
+    for seed, start in enumerate(algorithms(Candidate.build(routine, model("neoverse-n1"), {}, {}))):
+        fixed = [(key, d.answer) for key, d in start.lowered.decisions.items() if key in ALGORITHM]
+        check(random_candidate(routine, "neoverse-n1", seed, fixed), tmp_path, 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "seed"),
+    [(name, seed) for name in SCALAR_MODELS for seed in range(0, 25, 3 if name == "neoverse-n1" else 1)],
+)
 def test_random_formulas_under_random_plans(name, seed, tmp_path):
     check(random_candidate(random_formula(seed, 4 + seed), name, seed), tmp_path, 40)
 

@@ -1,4 +1,4 @@
-"""The files in out/, run on this CPU against big integers."""
+"""The files in out/, run on this CPU or an emulated one against big integers."""
 
 import hashlib
 import json
@@ -9,18 +9,21 @@ import pytest
 from elftools.elf.elffile import ELFFile
 from gen_support import (
     COMMITTED,
+    ITERATED,
     ORDER_8,
+    RFC_7748,
     ROOT,
-    Code,
     P,
     arguments,
     edges,
+    is_emulated,
+    load_code,
     model,
     plain_x25519,
-    require_runnable,
 )
 
 from forge25519.gen.curves.catalogue import ROUTINES
+from forge25519.verify.toolchain import TARGETS
 
 MEANINGS = {
     "bignum_add_p25519": lambda x, y: x + y,
@@ -33,27 +36,6 @@ MEANINGS = {
     "bignum_mod_p25519_4": lambda x: x,
     "bignum_inv_p25519": lambda x: pow(x, P - 2, P),
 }
-RFC_7748 = [
-    (
-        "a546e36bf0527c9d3b16154b82465edd62144c0ac1fc5a18506a2244ba449ac4",
-        "e6db6867583030db3594c1a424b15f7c726624ec26b3353b10a903a6d0ab1c4c",
-        "c3da55379de9c6908e94ea4df28d084f32eccf03491c71f754b4075577a28552",
-    ),
-    (
-        "4b66e9d4d1b4673c5ad22691957d6af5c11b6421e0ea01d42ca4169e7918ba0d",
-        "e5210f12786811d3f4b7959d0538ae2c31dbe7106fc03c3efc4cd549c715a493",
-        "95cbde9476e8907d7aade45cb4b873f88b595a68799fa152e6f8f7647aac7957",
-    ),
-    (
-        "77076d0a7318a57d3c16c17251b26645df4c2f87ebc0992ab177fba51db92c2a",
-        "de9edb7d7b7dc1b4d35b61c2ece435373f8343c85b78674dadfc7e146f882b4f",
-        "4a5d9d5ba4ce2de1728e3bf480350f25e07e21c947d19e3376f09b3c1e161742",
-    ),
-]
-ITERATED = {
-    1: "422c8e7a6227d7bca1350b3e2bb7279f7897b87bb6854b783c60e80311ae3079",
-    1000: "684cf59ba83309552800ef566f2f4d3c1c3887c49360e3875f2eb94d99532c51",
-}
 
 
 def number(text):
@@ -61,8 +43,7 @@ def number(text):
 
 
 def load(name, symbol):
-    require_runnable(name)
-    return Code(ROOT / "out" / name / f"{symbol}.S", ROUTINES[symbol].kernel)
+    return load_code(ROOT / "out" / name / f"{symbol}.S", ROUTINES[symbol].kernel, model(name))
 
 
 @pytest.fixture(scope="module", params=COMMITTED)
@@ -83,7 +64,7 @@ def test_every_engine_is_committed():
 @pytest.mark.parametrize("symbol", MEANINGS)
 def test_field_kernels_at_the_carries_and_in_place(name, symbol):
     code = load(name, symbol)
-    for n, inputs in enumerate(arguments(code.kernel, 1500)):
+    for n, inputs in enumerate(arguments(code.kernel, code.affordable(1500))):
         over = (None, 0, len(inputs) - 1)[n % 3]
         assert code(*inputs, over=over) == (MEANINGS[symbol](*inputs) % P,), inputs
 
@@ -92,7 +73,7 @@ def test_field_kernels_at_the_carries_and_in_place(name, symbol):
 def test_products_that_land_next_to_p(name):
     multiply = load(name, "bignum_mul_p25519")
     for target in (0, 1, 18, 19, P - 1, P - 19, 2**64 - 1, 2**192):
-        for y in edges()[1::7]:
+        for y in edges()[1 :: 35 if is_emulated(model(name)) else 7]:
             x = target * pow(y, P - 2, P) % P
             assert multiply(x, y) == multiply(x + P, y) == (x * y % P,)
 
@@ -102,10 +83,12 @@ def test_rfc_7748_vectors(x25519):
         assert x25519(number(k), number(u)) == number(expected)
 
 
-def test_rfc_7748_iterated(x25519):
-    k = u = 9
-    for iteration in range(1, 1001):
-        k, u = x25519(k, u), k
+@pytest.mark.parametrize("name", COMMITTED)
+def test_rfc_7748_iterated(name):
+    """Emulated code does its thousand under qemu, in test_arm_programs.py."""
+    code, k, u = load(name, "curve25519_x25519"), 9, 9
+    for iteration in range(1, 2 if is_emulated(model(name)) else 1001):
+        (k,), u = code(k, u), k
         assert iteration not in ITERATED or k == number(ITERATED[iteration])
 
 
@@ -141,9 +124,7 @@ def test_the_manifest_describes_the_files(name):
 @pytest.mark.peers
 @pytest.mark.parametrize("name", COMMITTED)
 def test_a_folder_links_with_no_flags_and_keeps_the_hardening(name, tmp_path):
-    if model(name).isa != model("host").isa:
-        pytest.skip("the system's compiler is for another CPU")
-    cc = ["cc"]
+    cc = [f"{TARGETS[model(name).isa]}-gcc"]
     folder, library = ROOT / "out" / name, tmp_path / "kernels.so"
     for sources in (sorted(folder.glob("*.S")), [folder / "curve25519_x25519.S"]):
         done = subprocess.run(
