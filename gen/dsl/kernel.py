@@ -6,12 +6,13 @@ import inspect
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Annotated, get_args, get_type_hints
+from dataclasses import dataclass, field
+from typing import Annotated, Any, get_args, get_type_hints
 
 from forge25519.gen.dsl.evaluate import evaluate
 from forge25519.gen.dsl.graph import Kind, Node, Op, P, gather
-from forge25519.gen.dsl.values import INTEGER_BITS, U256, Fe, Traced
+from forge25519.gen.dsl.limits import check_size
+from forge25519.gen.dsl.values import ALL_BITS, U256, Fe, Traced, Tracing, tracing
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,11 @@ class AtMost:
 
     maximum: int
     by_value: bool = False
+
+    def __post_init__(self) -> None:
+        bits = 64 if self.by_value else 256
+        if not isinstance(self.maximum, int) or not 0 < self.maximum < 2**bits:
+            raise ValueError(f"AtMost takes an integer from 1 to 2**{bits} - 1")
 
 
 Reduced = Annotated[Fe, AtMost(P - 1)]
@@ -36,15 +42,22 @@ class Parameter:
 
 @dataclass(frozen=True)
 class Kernel:
-    """A traced formula. Call it with integers to evaluate it."""
+    """A traced formula. Call it with integers to evaluate it, or from another formula to inline it."""
 
     name: str
     summary: str
     parameters: tuple[Parameter, ...]
     nodes: tuple[Node, ...]
     outputs: tuple[Node, ...]
+    formula: Callable[..., Any] | None = field(default=None, compare=False)
 
-    def __call__(self, *arguments: int) -> tuple[int, ...]:
+    def __getstate__(self) -> dict[str, object]:
+        """Other processes get the graph alone, so they never run the user's Python."""
+        return vars(self) | {"formula": None}
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self.formula and any(isinstance(argument, Traced) for argument in arguments):
+            return self.formula(*(Fe.of(each) if isinstance(each, int) else each for each in arguments))
         values = {parameter.node: value for parameter, value in zip(self.parameters, arguments, strict=True)}
         evaluate(self.nodes, values)
         return tuple(values[node] % P for node in self.outputs)
@@ -54,8 +67,16 @@ def kernel(formula: Callable[..., Fe | int | tuple[Fe | int, ...]]) -> Kernel:
     """Trace a function whose arguments are annotated Fe, Reduced, Word or U256."""
     annotations = get_type_hints(formula, include_extras=True)
     names = inspect.signature(formula).parameters
+    if any(each.kind > each.POSITIONAL_OR_KEYWORD for each in names.values()):
+        raise TypeError(f"{formula.__name__} must name each argument; C has no *args or keywords")
     parameters = tuple(_parameter(i, name, annotations.get(name, Fe)) for i, name in enumerate(names))
-    result = formula(*(Fe(p.node) if p.node.kind is Kind.FIELD else U256(p.node) for p in parameters))
+    outer = tracing.set(Tracing())
+    try:
+        result = formula(*(Fe(p.node) if p.node.kind is Kind.FIELD else U256(p.node) for p in parameters))
+    finally:
+        tracing.reset(outer)
+    if result is None:
+        raise TypeError(f"{formula.__name__} returns nothing; return a field element or a tuple of them")
     outputs = tuple(
         Fe.of(value).node for value in (result if isinstance(result, tuple | list) else (result,))
     )
@@ -64,12 +85,15 @@ def kernel(formula: Callable[..., Fe | int | tuple[Fe | int, ...]]) -> Kernel:
     nodes, escaped = gather((*(p.node for p in parameters), *outputs), None)
     if escaped:
         raise TypeError("a value computed inside a loop is used after it; return it as part of the state")
+    if sum(node.op is Op.INPUT for node in nodes) > len(parameters):
+        raise TypeError(f"{formula.__name__} uses a value from another kernel; pass it as an argument")
+    check_size(formula.__name__, nodes, len(outputs))
     _name_nodes(nodes)
-    return Kernel(formula.__name__, inspect.getdoc(formula) or "", parameters, nodes, outputs)
+    return Kernel(formula.__name__, inspect.getdoc(formula) or "", parameters, nodes, outputs, formula)
 
 
 def _parameter(position: int, name: str, annotation: object) -> Parameter:
-    base, bound, *_ = get_args(annotation) or (annotation, AtMost(2**INTEGER_BITS - 1))
+    base, bound, *_ = get_args(annotation) or (annotation, AtMost(ALL_BITS))
     if base not in (Fe, U256) or not isinstance(bound, AtMost):
         raise TypeError(f"argument {name} must be annotated Fe, Reduced, Word or U256")
     return Parameter(
@@ -77,16 +101,17 @@ def _parameter(position: int, name: str, annotation: object) -> Parameter:
     )
 
 
-def _scopes(nodes: Sequence[Node]) -> Iterator[Sequence[Node]]:
+def scopes_of(nodes: Sequence[Node]) -> Iterator[Sequence[Node]]:
+    """These nodes, then the body of each loop among them, however deep."""
     yield nodes
     for node in nodes:
         if node.loop:
-            yield from _scopes(node.loop.body)
+            yield from scopes_of(node.loop.body)
 
 
 def _name_nodes(nodes: Sequence[Node]) -> None:
     """Name each node after the variable that held it, uniquely within its loop."""
-    scopes = list(_scopes(nodes))
+    scopes = list(scopes_of(nodes))
     for frame in dict.fromkeys(node.frame for node in itertools.chain(*scopes) if node.frame):
         for name, value in frame.f_locals.items():
             if isinstance(value, Traced) and value.node.frame is frame and not value.node.name:

@@ -1,10 +1,12 @@
 """Counted loops."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from forge25519.gen.dsl.graph import Kind, Loop, Node, Op, gather
+from forge25519.gen.dsl.limits import MAX_EXECUTED
 from forge25519.gen.dsl.values import Bit, Fe, Round, trace
 
 
@@ -27,12 +29,22 @@ def repeat(
     `invariant` tells the verifier what each field element of the state, and each one that the step
     captures, stands for in its specification. It is checked, never assumed.
     """
-    if not rounds or abs(rounds.step) != 1:
-        raise ValueError(f"a loop needs at least one round and a step of 1 or -1, not {rounds}")
+    if not isinstance(rounds, range) or not rounds or abs(rounds.step) != 1:
+        raise ValueError(f"a loop needs a range with at least one round and a step of 1 or -1, not {rounds}")
+    if rounds[MAX_EXECUTED:]:
+        raise ValueError(f"{rounds} is over the limit of {MAX_EXECUTED:,} operations to execute")
     title = (inspect.getdoc(step) or "").partition("\n")[0]
-    loop = Loop(step.__name__.strip("_<>"), title, rounds, dict(invariant or {}))
+    # It becomes a label, which gets a number at its end where two are alike.
+    label = re.sub(r"[^A-Za-z0-9_]", "", getattr(step, "__name__", "")).strip("_0123456789") or "loop"
+    loop = Loop(label, title, rounds, dict(invariant or {}))
     initial = [_node(value) for value in first]
-    counter_name, *names = inspect.signature(step).parameters
+    parameters = inspect.signature(step).parameters.values()
+    names = [
+        each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
+    ]
+    if rest := next((each.name for each in parameters if each.kind is each.VAR_POSITIONAL), None):
+        names += [f"{rest}_{n}" for n in range(1 + len(initial) - len(names))]
+    counter_name, *names = names or ["t"]
     if len(names) != len(initial):
         raise TypeError(f"{loop.name} takes {len(names)} state values after the round, given {len(initial)}")
 
@@ -40,7 +52,8 @@ def repeat(
     loop.state = tuple(
         Node(Op.STATE, a.kind, scope=loop, name=n) for a, n in zip(initial, names, strict=True)
     )
-    loop.next_state = tuple(map(_node, step(Round(counter, loop), *map(_wrap, loop.state))))
+    following = step(Round(counter, loop), *map(_wrap, loop.state))
+    loop.next_state = tuple(map(_node, following)) if isinstance(following, tuple | list) else ()
     if [node.kind for node in loop.next_state] != [node.kind for node in initial]:
         raise TypeError(f"{loop.name} must return a tuple with the length and the types of its state")
     loop.body, captured = gather((*loop.state, *loop.next_state), loop)

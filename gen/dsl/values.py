@@ -5,20 +5,41 @@ from __future__ import annotations
 import operator
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from typing import NoReturn
 
 from forge25519.gen.dsl.graph import Kind, Loop, Node, Op, P
+from forge25519.gen.dsl.limits import MAX_OPERATIONS, MAX_TRACED
 
 INTEGER_BITS = 256
+ALL_BITS = 2**INTEGER_BITS - 1
+
+
+@dataclass
+class Tracing:
+    """What one run of a formula has made: how many nodes, and those that are made only once."""
+
+    count: int = 0
+    shared: dict[tuple[Op, tuple[Node, ...]], Node] = field(default_factory=dict)
+
+
+tracing: ContextVar[Tracing] = ContextVar("tracing")
 
 
 def trace(op: Op, kind: Kind, *args: Node, value: int = 0) -> Node:
     """A new node, tied to the formula's own frame so that it can take the name of its variable."""
+    run = tracing.get(Tracing())
+    run.count += 1
+    if run.count > MAX_TRACED:
+        raise ValueError(
+            f"this is far over the limit of {MAX_OPERATIONS:,} operations; use repeat() or split it"
+        )
     frame = sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__package__") == __package__:
         frame = frame.f_back
-    return Node(op, kind, args, value, frame=frame)
+    node = Node(op, kind, args, value, frame=frame)
+    return run.shared.setdefault((op, args), node) if op in (Op.INVERT, Op.TO_FIELD) else node
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +80,7 @@ class Fe(Traced):
         return Fe.of(other) - self
 
     def __mul__(self, other: Fe | int) -> Fe:
-        if isinstance(other, int) and other < 0:  # a small constant is one row, its residue four
+        if isinstance(other, int) and -P < other < 0:  # a small constant is one row, its residue four
             return -(self * -other)
         return _arithmetic(Op.MUL, operator.mul, self, other)
 
@@ -86,6 +107,11 @@ def _arithmetic(op: Op, fold: Callable[[int, int], int], left: Fe, right: Fe | i
     a, b = left.node, Fe.of(right).node
     if a.op is b.op is Op.CONSTANT:
         return Fe.of(fold(a.value, b.value))
+    for constant, other in ((b, a),) if op is Op.SUB else ((a, b), (b, a)):
+        if constant.op is Op.CONSTANT and constant.value == (op is Op.MUL):
+            return Fe(other)
+        if constant.op is Op.CONSTANT and constant.value == 0:
+            return Fe(constant)
     return Fe(trace(op, Kind.FIELD, a, b))
 
 
@@ -98,6 +124,8 @@ class Bit(Traced):
         return Bit(trace(Op.CONSTANT, Kind.BIT, value=int(bool(value))))
 
     def __xor__(self, other: Bit) -> Bit:
+        if not isinstance(other, Bit):
+            raise TypeError(f"^ takes two Bits, such as k[0] ^ Bit.of(1), not {type(other).__name__}")
         return Bit(trace(Op.XOR, Kind.BIT, self.node, other.node))
 
 
@@ -110,7 +138,7 @@ class Round:
     offset: int = 0
 
     def __add__(self, offset: int) -> Round:
-        return Round(self.node, self.loop, self.offset + offset)
+        return Round(self.node, self.loop, self.offset + operator.index(offset))
 
     def __sub__(self, offset: int) -> Round:
         return self + -offset
@@ -120,10 +148,12 @@ class U256(Traced):
     """A secret 256-bit integer, such as a scalar or an encoded coordinate."""
 
     def __and__(self, mask: int) -> U256:
-        return U256(trace(Op.AND, Kind.INTEGER, self.node, value=mask % 2**INTEGER_BITS))
+        mask = operator.index(mask) & ALL_BITS
+        return self if mask == ALL_BITS else U256(trace(Op.AND, Kind.INTEGER, self.node, value=mask))
 
     def __or__(self, mask: int) -> U256:
-        return U256(trace(Op.OR, Kind.INTEGER, self.node, value=mask % 2**INTEGER_BITS))
+        mask = operator.index(mask) & ALL_BITS
+        return U256(trace(Op.OR, Kind.INTEGER, self.node, value=mask)) if mask else self
 
     def __getitem__(self, position: int | Round) -> Bit:
         """The bit at a public position."""
@@ -141,19 +171,28 @@ class U256(Traced):
 
     def mod_p(self) -> Fe:
         """This integer as a field element."""
-        return Fe(trace(Op.TO_FIELD, Kind.FIELD, self.node))
+        node, free = self.node, ALL_BITS
+        while node.op is Op.AND:
+            node, free = node.args[0], free & node.value
+        return Fe(trace(Op.TO_FIELD, Kind.FIELD, self.node)) if free else Fe.of(0)
 
 
-def invert(x: Fe) -> Fe:
+def invert(x: Fe | int) -> Fe:
     """1/x, and 0 for x = 0."""
-    return Fe(trace(Op.INVERT, Kind.FIELD, Fe.of(x).node))
+    node = Fe.of(x).node
+    return (
+        Fe.of(pow(node.value, P - 2, P)) if node.op is Op.CONSTANT else Fe(trace(Op.INVERT, Kind.FIELD, node))
+    )
 
 
 def select(bit: Bit, if_set: Fe | int, if_clear: Fe | int) -> Fe:
     """One of two values, in constant time."""
     if not isinstance(bit, Bit):
         raise TypeError(f"the condition must be a Bit, such as k[0] of a U256, not {type(bit).__name__}")
-    return Fe(trace(Op.SELECT, Kind.FIELD, bit.node, Fe.of(if_set).node, Fe.of(if_clear).node))
+    a, b = Fe.of(if_set).node, Fe.of(if_clear).node
+    if a is b or (a.op is b.op is Op.CONSTANT and a.value == b.value):
+        return Fe(a)
+    return Fe(trace(Op.SELECT, Kind.FIELD, bit.node, a, b))
 
 
 def cswap(swap: Bit, a: Fe, b: Fe) -> tuple[Fe, Fe]:
