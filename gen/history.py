@@ -12,7 +12,7 @@ from forge25519.gen.files import read_record
 class Point(BaseModel):
     """The best cycles a call known after so many seconds, and the stage that found them.
 
-    For a straight-line kernel the figure is the mean of latency and throughput.
+    For a straight-line kernel the figure is the geometric mean of latency and throughput.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)

@@ -1,45 +1,22 @@
 """`tune`: searches on from a saved plan, and installs a winner that is confirmed and proved."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from random import Random
-from statistics import median
 from time import monotonic
-from typing import Literal
 
-from forge25519.bench.clock import best_clock
 from forge25519.bench.cpu import host_cpu
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.curves.catalogue import find_routines
+from forge25519.gen.curves.catalogue import Routine, find_routines
 from forge25519.gen.pipeline import Planned, check_folder, find_plan, prove, publish, quietly
-from forge25519.gen.plan import Measurement, plan_name
-from forge25519.gen.search.modelled import climb
-from forge25519.gen.search.stopwatch import Stopwatch
-from forge25519.gen.search.timed import TimedSearch
-from forge25519.gen.uarch import find_models
+from forge25519.gen.plan import Plan, plan_name
+from forge25519.gen.search.journal import Journal
+from forge25519.gen.search.task import Goal, Judge, Task, Tuned, tune_kernel
+from forge25519.gen.uarch import Model, find_models
 from forge25519.verify.errors import InputError
-from forge25519.verify.report import Progress
+from forge25519.verify.report import NotProved, Progress, Verdict
 
-CONFIRMING_RUNS = 200
-EFFORT_RATE = 200  # a second buys about this much modelled search, divided by the instructions
-
-
-Judge = Literal["hardware", "model"]
-
-
-@dataclass(frozen=True)
-class Tuned:
-    """One kernel's cycles before and after, which are equal if the incumbent was kept.
-
-    Straight-line kernels have two figures, latency and throughput. `judged` says how they were got.
-    """
-
-    kernel: str
-    before: tuple[float, ...]
-    after: tuple[float, ...]
-    judged: str
-    candidates_timed: int = 0
+MOST_SECONDS = 7 * 24 * 3600
 
 
 def tune(
@@ -49,78 +26,77 @@ def tune(
     *,
     uarch: str = "host",
     judge: Judge = "hardware",
+    goal: Goal = "both",
     seed: int = 0,
+    fresh: bool = False,
     progress: Progress = quietly,
 ) -> list[Tuned]:
-    """Search for `budget` seconds in all, from each kernel's saved plan, and write `out/<model>/`.
+    """Search for `budget` seconds in all, and write `out/<model>/`. Proofs take their time on top.
 
+    The search goes on from each kernel's saved plan, or starts from none if it is `fresh`. Ctrl-C ends
+    it: the best so far is confirmed, proved and returned as `interrupted`, and later kernels are left out.
     With the model as judge, the budget is turned into a number of steps, so that the result repeats.
     """
-    models, routines = find_models(uarch), find_routines(kernels)
-    if len(models) > 1:
+    start = monotonic()
+    model, routines = _model_to_tune(uarch, judge), find_routines(kernels)
+    if not 0 < budget <= MOST_SECONDS:
+        raise InputError(f"--budget is {budget}; give more than 0 and at most {MOST_SECONDS} seconds")
+    if judge == "model" and goal != "both":
+        raise InputError(f"--goal {goal} needs the hardware as the judge; drop it, or --judge model")
+    check_folder(folder := out / model.name)
+    journals = [Journal(folder, routine.kernel.name, fresh=fresh) for routine in routines]
+    incumbents = [_incumbent(routine, model, folder, progress, fresh=fresh) for routine in routines]
+    for plan in (incumbent.plan for incumbent in incumbents):
+        if judge == "model" and plan.measured:
+            raise InputError(
+                f"the plan for {plan.kernel} was timed, and hardware outranks a model; drop --judge model"
+            )
+
+    weights = [sum(incumbent.candidate.cycles()) ** 0.3 for incumbent in incumbents]
+    left, results = budget - (monotonic() - start) * (judge == "hardware"), []
+    for n, (routine, incumbent, journal) in enumerate(zip(routines, incumbents, journals, strict=True)):
+        seconds = max(0.0, left) * weights[n] / sum(weights[n:])
+        attempt = len(journal.points)
+        task = Task(
+            routine, model, incumbent.plan, seconds, judge, goal, seed, attempt, fresh, journal.resumed
+        )
+        plan, result = tune_kernel(task, journal.record, progress)
+        left -= result.seconds if judge == "hardware" else seconds
+        _install(task, plan, journal, folder, uarch, progress)
+        results.append(result)
+        if result.interrupted:
+            break
+    return results
+
+
+def _model_to_tune(uarch: str, judge: Judge) -> Model:
+    model, *others = find_models(uarch)
+    if others:
         raise InputError(f"tune takes one model, not --uarch {uarch}; name one (see `forge25519 models`)")
-    [model], results = models, []
     if judge == "hardware" and not model.runs_on(host_cpu()):
         raise InputError(
             f"this CPU cannot run code for {model.name}; tune on one that can, or use --judge model"
         )
-    check_folder(folder := out / model.name)
-    incumbents = [find_plan(routine, model, folder, progress) for routine in routines]
-    weights = [sum(incumbent.candidate.cycles()) ** 0.5 for incumbent in incumbents]
-    for incumbent, weight in zip(incumbents, weights, strict=True):
-        improve = _on_hardware if judge == "hardware" else _on_model
-        planned, result = improve(incumbent, budget * weight / sum(weights), seed, progress)
-        proved = prove(planned, uarch, progress=progress)
-        plan_file = {plan_name(result.kernel): planned.plan.to_bytes()}
-        publish(folder, model, [replace(proved, files=plan_file | proved.files)])
-        results.append(result)
-    return results
+    return model
 
 
-def _on_model(incumbent: Planned, seconds: float, seed: int, progress: Progress) -> tuple[Planned, Tuned]:
-    start = incumbent.candidate
-    name, size = start.routine.kernel.name, sum(1 for _ in start.listing.ops)
-    if incumbent.plan.measured:
-        raise InputError(
-            f"the plan for {name} was timed on hardware, which outranks a model; drop --judge model"
-        )
-    plan = climb(start, Random(seed), seconds * EFFORT_RATE / size, progress).plan(seed)
-    best = Candidate.build(start.routine, start.model, plan.choices, plan.blocks)
-    winner = min(
-        incumbent, Planned(best, best.plan(seed)), key=lambda planned: sum(planned.candidate.cycles())
+def _incumbent(routine: Routine, model: Model, folder: Path, progress: Progress, *, fresh: bool) -> Planned:
+    """What `generate` would write. A fresh search has only to beat what is in the folder, if anything."""
+    name = routine.kernel.name
+    if fresh and not any((folder / file).exists() for file in (f"{name}.S", plan_name(name))):
+        unscheduled = Candidate.build(routine, model, {}, {})
+        return Planned(unscheduled, unscheduled.plan(seed=0))
+    return find_plan(routine, model, folder, progress)
+
+
+def _install(task: Task, plan: Plan, journal: Journal, folder: Path, uarch: str, progress: Progress) -> None:
+    try:
+        proved = prove(Planned(task.build(plan), plan), uarch, progress=progress)
+    except NotProved as error:
+        if error.report.verdict is Verdict.REFUTED:  # or every later run would resume from it
+            journal.finish()
+        raise
+    publish(
+        folder, task.model, [replace(proved, files={plan_name(plan.kernel): plan.to_bytes()} | proved.files)]
     )
-    before, after = (tuple(round(x, 1) for x in one.cycles()) for one in (start, winner.candidate))
-    return winner, Tuned(name, before, after, f"modelled for {start.model.name}")
-
-
-def _on_hardware(planned: Planned, seconds: float, seed: int, progress: Progress) -> tuple[Planned, Tuned]:
-    incumbent = planned.candidate
-    name, stopwatch = incumbent.routine.kernel.name, Stopwatch(incumbent)
-    search = TimedSearch(incumbent, stopwatch, Random(seed), _reporter(name, seconds, progress))
-    search.run(seconds)
-
-    # Time what the plan rebuilds, whole and afresh: the search's own figures are biased by selection.
-    plan = search.best.plan(seed)
-    rivals = [incumbent, Candidate.build(incumbent.routine, incumbent.model, plan.choices, plan.blocks)]
-    with stopwatch.heat(rivals, None) as heat:
-        runs = [heat.figures() for _ in range(CONFIRMING_RUNS)]
-    figures = [
-        tuple(round(median(column), 1) for column in zip(*of_one, strict=True))
-        for of_one in zip(*runs, strict=True)
-    ]
-    winner = int(sum(figures[1]) < sum(figures[0]))
-    cpu, (cycles, *throughput) = host_cpu(), figures[winner]
-    measured = Measurement(
-        cycles=cycles,
-        throughput=throughput[0] if throughput else None,
-        cpu=f"{cpu.brand} (family {cpu.family}, model {cpu.model})",
-        clock=best_clock().description,
-    )
-    plan = rivals[winner].plan(seed).model_copy(update={"measured": measured})
-    judged = f"measured on {measured.cpu}: {measured.clock}"
-    return Planned(rivals[winner], plan), Tuned(name, figures[0], figures[winner], judged, search.timed)
-
-
-def _reporter(name: str, seconds: float, progress: Progress) -> Callable[[str, float], None]:
-    start = monotonic()
-    return lambda stage, _: progress(f"Tuning {name}: {stage}", min(1.0, (monotonic() - start) / seconds))
+    journal.finish()

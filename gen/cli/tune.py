@@ -1,23 +1,33 @@
 """`forge25519 tune`."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from rich.table import Table
 
-from forge25519.gen.cli.console import JsonOption, progress_bar, results
+from forge25519.gen.cli.console import JsonOption, messages, progress_bar, results
 from forge25519.gen.cli.generate import KernelOption, OutOption, cycles_cell
+
+if TYPE_CHECKING:
+    from forge25519.gen.search.task import Tuned
+
+INTERRUPTED = 130
 
 
 def tune(
     kernels: KernelOption = None,
-    budget: Annotated[float, typer.Option(min=1, max=604_800, help="Seconds of search in all.")] = 60,
+    budget: Annotated[float, typer.Option(help="Seconds of search in all.")] = 60,
     out: OutOption = Path("out"),
     uarch: Annotated[str, typer.Option(help="The model to tune for: a name, host, or FILE.toml.")] = "host",
     judge: Annotated[
         Literal["hardware", "model"], typer.Option(help="What compares candidates.")
     ] = "hardware",
+    goal: Annotated[
+        Literal["both", "latency", "throughput"], typer.Option(help="What counts in a straight-line kernel.")
+    ] = "both",
+    fresh: Annotated[bool, typer.Option("--fresh", help="Start from no plan.")] = False,
     seed: Annotated[int, typer.Option(help="Chooses the moves that are tried.")] = 0,
     as_json: JsonOption = False,
 ) -> None:
@@ -27,14 +37,37 @@ def tune(
     from forge25519.gen import tune as job
 
     with progress_bar() as progress:
-        tuned = job.tune(kernels, budget, out, uarch=uarch, judge=judge, seed=seed, progress=progress)
+        tuned = job.tune(
+            kernels,
+            budget,
+            out,
+            uarch=uarch,
+            judge=judge,
+            goal=goal,
+            seed=seed,
+            fresh=fresh,
+            progress=progress,
+        )
     if as_json:
         results.print(to_json(tuned, indent=2).decode(), soft_wrap=True)
-        return
-    table = Table("kernel", "before", "after", "candidates timed", box=None)
+    else:
+        _report(tuned)
+    if tuned[-1].interrupted:
+        messages.print("Interrupted. The best so far is saved; run tune again, without --fresh, to go on.")
+        raise typer.Exit(INTERRUPTED)
+
+
+def _report(tuned: Sequence["Tuned"]) -> None:
+    table = Table("kernel", "before", "after", "timed", "timed/s", "simulated/s", box=None, pad_edge=False)
     for one in tuned:
-        table.add_row(
-            one.kernel, cycles_cell(*one.before), cycles_cell(*one.after), f"{one.candidates_timed:,}"
-        )
+        after = cycles_cell(*one.after) if one.replaced else "kept"
+        counts = one.candidates_timed, one.timed_per_second, one.simulated_per_second
+        cells = cycles_cell(*one.before), after, *(f"{n:,.0f}" if n else "-" for n in counts)
+        table.add_row(one.kernel, *cells)
     results.print(f"Cycles a call (latency / throughput), {tuned[0].judged}", soft_wrap=True)
     results.print(table)
+    for one in tuned:
+        if counters := ", ".join(f"{count:,g} {event}" for event, count in one.counters.items()):
+            results.print(f"perf, one call of {one.kernel}: {counters}", soft_wrap=True)
+        if one.candidates_crashed:
+            messages.print(f"{one.candidates_crashed} candidates for {one.kernel} crashed or hung.")

@@ -1,4 +1,4 @@
-"""`generate` and `tune` as users run them: plans, errors, and what is left on disk."""
+"""`generate` as users run it: plans, errors, and what is left on disk."""
 
 import errno
 import json
@@ -9,12 +9,10 @@ import subprocess
 import sys
 
 import pytest
-from gen_support import ROOT, model
+from gen_support import ROOT
 from native_support import run_command
 
 from forge25519.gen import pipeline
-from forge25519.gen.plan import load_plan
-from forge25519.gen.tune import tune
 from forge25519.gen.uarch import BUILTIN
 
 MUL = "bignum_mul_p25519"
@@ -150,38 +148,6 @@ def test_a_faulty_plan_is_refused(forge, out, change, message):
     status, _, complaint = forge("generate", "--uarch", "skylake", "--kernel", "mul", "--out", out)
     assert (status, f"{MUL}.plan.json" in complaint, message in complaint) == (2, True, True)
     assert snapshot(out) == before
-
-
-@pytest.mark.parametrize("kernel", ["sqr", "x25519"])
-def test_tune_saves_a_plan_that_generate_replays(tmp_path, kernel):
-    [result] = tune([kernel], 2, tmp_path)
-    assert result.candidates_timed > 0
-    assert (
-        load_plan(tmp_path / model("host").name / f"{result.kernel}.plan.json").measured.cycles
-        == result.after[0]
-    )
-    before = snapshot(tmp_path)
-    pipeline.generate("host", [kernel], tmp_path)
-    assert snapshot(tmp_path) == before
-
-
-def test_tune_against_a_model_repeats_and_never_loses(forge, tmp_path):
-    for folder in "ab":
-        options = "--uarch", "icelake", "--judge", "model", "--kernel", "sqr", "--budget", 1, "--json"
-        status, printed, _ = forge("tune", *options, "--out", tmp_path / folder)
-        [result] = json.loads(printed)
-        assert (status, result["judged"]) == (0, "modelled for icelake")
-        assert sum(result["after"]) <= sum(result["before"])
-    assert len({(tmp_path / folder / "icelake" / "bignum_sqr_p25519.S").read_bytes() for folder in "ab"}) == 1
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [(["--uarch", "all"], "takes one model"), (["--uarch", "zen5", "--judge", "model"], "outranks a model")],
-)
-def test_tune_refuses_what_it_cannot_judge(forge, tmp_path, options, message):
-    status, _, complaint = forge("tune", *options, "--kernel", "mul", "--out", tmp_path)
-    assert (status, message in complaint, snapshot(tmp_path)) == (2, True, {})
 
 
 def test_models_says_what_this_cpu_gets(forge):

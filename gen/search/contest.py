@@ -1,0 +1,144 @@
+"""A whole search on the hardware: the algorithm, then one long climb or many short ones."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from math import inf
+from random import Random
+from time import monotonic
+
+from forge25519.gen.candidate import Candidate
+from forge25519.gen.search.images import images
+from forge25519.gen.search.modelled import block_score, hot_blocks
+from forge25519.gen.search.moves import algorithms, rechoose, sweep
+from forge25519.gen.search.referee import Figures, score
+from forge25519.gen.search.stopwatch import CrashError, Stopwatch
+from forge25519.gen.search.timed import FEW_RUNS, Climb
+
+SHORT = 250  # instructions; a climb on no more is stuck within seconds, so it pays to start again
+ALGORITHM_PART, STARTS_PART, LAST_PART = 0.15, 0.35, 0.1  # of the time
+MARGIN = 1.03  # untuned algorithms closer than this are level
+START_CHOICES, AGAIN_CHOICES, ORDERS, POLISHES = 120, 24, 72, 500  # steps in a short climb
+OFFER_SECONDS = 0.01  # of timing, to compare a climb's best with the champion
+OFFER_SPACING = 25  # times as long as an offer takes
+
+
+def algorithm_of(candidate: Candidate) -> tuple[str, ...]:
+    """Its formula and engine, and the scalar engine beside a vector one."""
+    scalar = candidate.lowered.decisions.get("engine")
+    return candidate.lowered.formula, candidate.lowered.engine, scalar.answer if scalar else ""
+
+
+@dataclass
+class Contest:
+    """Keeps the `champion`, which only a faster whole routine replaces; `crowned` then hears of it.
+
+    `tick` is called after every step.
+    """
+
+    champion: Candidate
+    stopwatch: Stopwatch
+    random: Random
+    deadline: float
+    crowned: Callable[[Candidate, str, Figures], None]
+    tick: Callable[[], None]
+    simulated: int = 0
+    simulated_seconds: float = 0.0
+    calls: int = 1
+    _image: bytes = b""
+    _next_offer: float = 0.0
+    _latest: list[tuple[Candidate, str]] = field(default_factory=list)
+
+    def run(self, resumed: Candidate | None = None) -> None:
+        """Search until the deadline, on from the champion or from where another run stopped."""
+        start = monotonic()
+        [self._image] = images([self.champion])
+        self.calls = self.stopwatch.calls(self._image)
+        [figures] = self.stopwatch.measure([self._image], [self.calls], OFFER_SECONDS, self.deadline)
+        self.crowned(self.champion, "start", figures)
+        if resumed:
+            self.offer(resumed, "resumed")
+        untuned = self._race_algorithms(start + ALGORITHM_PART * (self.deadline - start))
+        if self.champion.is_straight and sum(1 for _ in self.champion.listing.ops) <= SHORT:
+            self._many_climbs(untuned or [self.champion])
+        else:
+            level = not untuned or algorithm_of(self.champion) in map(algorithm_of, untuned)
+            self._climb(self.champion if level else untuned[0], 2 * FEW_RUNS).run(self.deadline)
+        self.settle()
+
+    def settle(self) -> None:
+        """Offer what the last climb had reached."""
+        while self._latest:
+            self.offer(*self._latest.pop())
+
+    def offer(self, candidate: Candidate, stage: str) -> float:
+        """Race a whole routine against the champion, and return its score."""
+        self._latest.clear()
+        start, [image] = monotonic(), images([candidate])
+        spacing = OFFER_SPACING * (monotonic() - start + OFFER_SECONDS)
+        try:
+            old, new = self.stopwatch.measure(
+                [self._image, image], [self.calls] * 2, OFFER_SECONDS, self.deadline
+            )
+        except CrashError:
+            return inf
+        finally:
+            self._next_offer = monotonic() + spacing
+        if image != self._image and score(new) < score(old):
+            self.champion, self._image = candidate, image
+            self.crowned(candidate, stage, new)
+        return score(new)
+
+    def _climb(self, start: Candidate, runs: int = FEW_RUNS) -> Climb:
+        def report(best: Candidate, stage: str) -> None:
+            self._latest[:] = [(best, stage)]
+            if monotonic() > self._next_offer:
+                self.offer(best, stage)
+            self.tick()
+
+        return Climb(start, self.stopwatch, self.calls, self.random, report, runs)
+
+    def _race_algorithms(self, deadline: float) -> list[Candidate]:
+        """The model schedules each formula and engine, and the hardware keeps those level with the best."""
+        scores = {}
+        for candidate in algorithms(Candidate.build(self.champion.routine, self.champion.model, {}, {})):
+            if monotonic() > deadline:
+                return []
+            for label in hot_blocks(candidate):
+                if monotonic() < deadline:
+                    candidate = self._by_model(sweep(candidate, label, "lookahead", self.random), label)
+            scores[candidate] = self.offer(candidate, "algorithm")
+            self.tick()
+        ranked = sorted(scores, key=scores.__getitem__)
+        return [candidate for candidate in ranked if scores[candidate] <= MARGIN * scores[ranked[0]]]
+
+    def _by_model(self, candidates: Sequence[Candidate], label: str) -> Candidate:
+        start = monotonic()
+        best = min(candidates, key=lambda candidate: block_score(candidate, label))
+        self.simulated += len(candidates)
+        self.simulated_seconds += monotonic() - start
+        return best
+
+    def _many_climbs(self, origins: Sequence[Candidate]) -> None:
+        """Start afresh for a while, then climb again from the best few, then polish the best of all."""
+        [label], start = self.champion.blocks, monotonic()
+        last_start, deadline = (start + p * (self.deadline - start) for p in (STARTS_PART, 1 - LAST_PART))
+        peaks = [(self.offer(self.champion, "start"), self.champion)]
+        while monotonic() < deadline:
+            if afresh := monotonic() < last_start:
+                origin = rechoose(self.random.choice(origins), label, self.random)
+                peaks.append((inf, origin))
+                rank = len(peaks) - 1
+            else:
+                peaks.sort(key=lambda peak: peak[0])
+                spread = 1 + len(peaks) * (deadline - monotonic()) / (deadline - start)
+                rank = min(len(peaks) - 1, int(spread * self.random.random() ** 2))
+                # No other move can beat a polished order, so the polish is given up and done again.
+                block = peaks[rank][1].blocks[label]
+                origin = peaks[rank][1].with_block(block.reordered(block.order))
+            climb = self._climb(origin)
+            climb.choose(label, deadline, START_CHOICES if afresh else AGAIN_CHOICES)
+            climb.order(label, deadline, ORDERS)
+            climb.polish(label, deadline, POLISHES)
+            if (reached := self.offer(climb.best, "polish")) < peaks[rank][0]:
+                peaks[rank] = reached, climb.best
+        self._climb(self.champion).last_polish(label, self.deadline)

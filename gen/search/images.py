@@ -1,0 +1,71 @@
+"""Turns candidates into machine code that runs from the start of any page."""
+
+import mmap
+import struct
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import accumulate
+from pathlib import Path
+
+from forge25519.bench.native import HOST_TOOLCHAIN
+from forge25519.gen.backend.orders import Order
+from forge25519.gen.candidate import Candidate
+from forge25519.gen.emit import assembly, code
+from forge25519.verify.toolchain import link_shared
+
+_LAYOUT = "SECTIONS { .text 0 : { *(.text) } .sizes : { *(.sizes) } /DISCARD/ : { *(.eh_frame .note.*) } }"
+_TABLE_END = b"sizesend"
+
+
+def assemble(texts: Sequence[str], preamble: str = "", alignment: int = mmap.PAGESIZE) -> list[bytes]:
+    """The bytes of each piece of assembly, from one run of the toolchain. Constants follow their code."""
+    pieces = (
+        f".text\n.balign {alignment}\n8:\n{text.replace('.section .rodata', '.text')}\n"
+        f'.text\n9:\n.section .sizes, "a"\n.long 9b - 8b\n'
+        for text in texts
+    )
+    with tempfile.TemporaryDirectory(prefix="forge25519-") as scratch:
+        source, assembled, script, flat = (Path(scratch, f"code.{end}") for end in ("s", "o", "ld", "bin"))
+        source.write_text(
+            f'{preamble}\n{"".join(pieces)}.section .sizes, "a"\n.ascii "{_TABLE_END.decode()}"\n'
+        )
+        script.write_text(_LAYOUT)
+        HOST_TOOLCHAIN.compile(source, assembled)
+        link_shared([assembled], flat, ["-T", str(script), "--oformat=binary"])
+        content = flat.read_bytes()
+    sizes = struct.unpack_from(f"<{len(texts)}I", content, content.rindex(_TABLE_END) - 4 * len(texts))
+    starts = accumulate((size + -size % alignment for size in sizes), initial=0)
+    return [content[start : start + size] for start, size in zip(starts, sizes, strict=False)]
+
+
+def probe(candidate: Candidate, label: str | None) -> Candidate:
+    """A loop and the block that sets it up. The code is constant-time, so the rest cannot matter."""
+    if label is None or candidate.is_straight:
+        return candidate
+    labels = list(candidate.blocks)
+    kept = labels[labels.index(label) - 1], label
+    routine = replace(candidate.routine, top_level=False)
+    return replace(candidate, routine=routine, blocks={name: candidate.blocks[name] for name in kept})
+
+
+def images(candidates: Sequence[Candidate], label: str | None = None) -> list[bytes]:
+    """The code of each candidate: just its loop `label`, or the whole."""
+    return assemble(
+        [assembly(probe(one, label), symbol=f"candidate_{n}") for n, one in enumerate(candidates)]
+    )
+
+
+def splicer(candidate: Candidate, label: str) -> Callable[[Order], bytes]:
+    """From a block's final order to the candidate's code. Instructions keep their bytes, so no tool runs."""
+    block, isa = candidate.blocks[label], candidate.model.instruction_set
+    movable = code(block.allocated, isa, "")[: -1 if block.source.block.branch else None]
+    pieces = assemble([text for text, _ in movable], isa.preamble, alignment=1)
+
+    def body(order: Order) -> bytes:
+        return b"".join([pieces[n] for n in order[: len(pieces)]])
+
+    [whole] = images([candidate], label)
+    before, found, after = whole.rpartition(body(block.polish))
+    assert found, "a block's instructions lie side by side"
+    return lambda order: before + body(order) + after

@@ -1,0 +1,176 @@
+"""The child process that runs untried code, so that a crash or an endless loop ends nothing else.
+
+It reads pickled requests on standard input, and answers each on standard output.
+"""
+
+import mmap
+import pickle
+import resource
+import signal
+import sys
+import tempfile
+from bisect import insort
+from collections.abc import Sequence
+from math import prod
+from pathlib import Path
+from statistics import median
+from time import monotonic
+
+from forge25519.bench import clock, native
+from forge25519.gen.search.counters import count_events
+from forge25519.verify.errors import InputError
+
+Figures = tuple[float, ...]  # cycles a call in each mode
+
+MODES = {"latency": clock.latency, "throughput": clock.throughput}
+HANG_SECONDS = 1.0  # of CPU time, for one run
+ROUNDS = 4  # in a run; the slowest is dropped
+CROWDED = 1.18  # times the calm figure: another thread has the core
+CALM_RUNS = 20  # the calm figure is the worst of this many best runs, as one may be a misreading
+PATIENCE = 2.0  # seconds without a quiet run, after which crowded ones count
+LEEWAY = 0.0012  # how far behind a rival may fall at first, for each square root of the runs
+OUTLIER = 0.02  # the most that one run counts for
+RUNS_IN_PLACE = 4  # before the code changes places
+
+
+class Track:
+    """Places for code, each at the start of a page, and a race among them."""
+
+    def __init__(self, lanes: int, size: int, referee: "Referee") -> None:
+        with tempfile.TemporaryDirectory(prefix="forge25519-") as scratch:
+            source = Path(scratch, "track.s")
+            source.write_text(f".text\n.globl track\n.balign {mmap.PAGESIZE}\ntrack: .space {lanes * size}\n")
+            self._library = native.load([source])
+        self.addresses = [self._library.address("track") + n * size for n in range(lanes)]
+        self._referee, self._placed = referee, [b""] * lanes
+        self._races: dict[tuple[int, ...], clock.Race] = {}
+
+    def place(self, images: Sequence[bytes]) -> None:
+        """Put code in each lane."""
+        for lane, image in enumerate(images):
+            if image != self._placed[lane]:
+                self._library.patch(self.addresses[lane], image)
+                self._placed[lane] = image
+
+    def run(self, calls: tuple[int, ...]) -> tuple[list[Figures], float]:
+        """Each lane's figures from one short run, and the run's crowding.
+
+        A loop settles into one of several rhythms for a whole run, so many short runs say more than a
+        long one.
+        """
+        workloads = self._referee.workloads
+        if calls not in self._races:
+            lanes = zip(self.addresses, calls, strict=True)
+            entrants = [clock.Entrant(at, w, n, n // 8) for at, n in lanes for w in workloads]
+            self._races[calls] = clock.Race(entrants, self._referee.clock)
+        signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)
+        timings = self._races[calls].run(ROUNDS)
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        cycles = [(sum(timing.samples) - max(timing.samples)) / (ROUNDS - 1) for timing in timings]
+        step = len(workloads)
+        return [tuple(cycles[n : n + step]) for n in range(0, len(cycles), step)], timings[0].crowding
+
+
+class Referee:
+    """Times code in bursts of calls. Every public method is a request."""
+
+    def __init__(
+        self, inputs: Sequence[Sequence[int]], modes: Sequence[str], event: tuple[int, int] | None
+    ) -> None:
+        self.workloads = [MODES[mode](inputs) for mode in modes]
+        self.clock = clock.best_clock()
+        if event:
+            description = f"perf event {event[0]}:{event[1]}, calibrated against a chain of additions"
+            self.clock = clock.Clock(description, clock.open_perf_event(event))
+        self._tracks: dict[tuple[int, int], Track] = {}
+        self._calmest: list[float] = []
+        self._last_quiet = monotonic()
+
+    def describe(self) -> str:
+        """The clock, in words."""
+        return self.clock.description
+
+    def duel(self, holder: bytes, rival: bytes, calls: int, runs: int, deadline: float) -> Figures | None:
+        """The rival's figures if it is no slower. Most are slower, and are dropped after a run or two."""
+        track = self._track([holder, rival])
+        lead, results = 0.0, list[Figures]()
+        while len(results) < runs:
+            swapped = len(results) // RUNS_IN_PLACE % 2  # so that neither gains from its address
+            track.place([rival, holder] if swapped else [holder, rival])
+            figures, crowding = track.run((calls, calls))
+            if monotonic() > deadline:
+                return None
+            if self._is_quiet(crowding) or monotonic() > self._last_quiet + PATIENCE:
+                results.append(figures[1 - swapped])
+                gain = score(figures[swapped]) / score(results[-1]) - 1
+                lead += max(-OUTLIER, min(OUTLIER, gain))
+                if lead < -LEEWAY * runs**0.5 * (1 - len(results) / runs):
+                    return None
+        return medians(results)
+
+    def measure(
+        self, images: Sequence[bytes], calls: Sequence[int], seconds: float, deadline: float
+    ) -> list[tuple[float, list[Figures]]]:
+        """Race them all, each in every lane, for so long; or on to the deadline, for want of quiet runs."""
+        track, count = self._track(images), len(images)
+        runs: list[tuple[float, list[Figures]]] = []
+        enough, quiet, least = monotonic() + seconds, 0, RUNS_IN_PLACE * count
+        while len(runs) < least or monotonic() < min(deadline, enough + PATIENCE * (quiet < 2 * least)):
+            turn = len(runs) // RUNS_IN_PLACE % count
+            track.place([*images[turn:], *images[:turn]])
+            figures, crowding = track.run((*calls[turn:], *calls[:turn]))
+            quiet += self._is_quiet(crowding)
+            runs.append((crowding, figures[count - turn :] + figures[: count - turn]))
+        return runs
+
+    def count(self, image: bytes, calls: int) -> dict[str, float]:
+        """The perf events of one call, in the first mode."""
+        track = self._track([image])
+        track.place([image])
+        return count_events(clock.Entrant(track.addresses[0], self.workloads[0], calls))
+
+    def _track(self, images: Sequence[bytes]) -> Track:
+        shape = len(images), max(mmap.PAGESIZE, 1 << max(map(len, images)).bit_length())
+        if shape not in self._tracks:
+            self._tracks[shape] = Track(*shape, self)
+        return self._tracks[shape]
+
+    def _is_quiet(self, crowding: float) -> bool:
+        insort(self._calmest, crowding)
+        del self._calmest[CALM_RUNS:]
+        if quiet := crowding <= CROWDED * self._calmest[-1]:
+            self._last_quiet = monotonic()
+        return quiet
+
+
+def score(figures: Figures) -> float:
+    """The one number that a search lowers: the geometric mean, in which 1% counts the same in each mode."""
+    return float(max(prod(figures), 1e-9) ** (1 / len(figures)))
+
+
+def medians(runs: Sequence[Figures]) -> Figures:
+    """The median in each mode."""
+    return tuple(map(median, zip(*runs, strict=True)))
+
+
+def serve() -> None:
+    """Build a referee from the first message, and answer the rest until the parent goes."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    requests, answers, referee = sys.stdin.buffer, sys.stdout.buffer, None
+    while True:
+        try:
+            name, arguments = pickle.load(requests)
+        except (EOFError, pickle.UnpicklingError):
+            return
+        try:
+            referee = referee or Referee(*arguments)
+            answer = getattr(referee, name)(*arguments) if name else None
+        except InputError as error:
+            answer = error
+        pickle.dump(answer, answers)
+        answers.flush()
+
+
+if __name__ == "__main__":
+    serve()
