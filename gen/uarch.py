@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -166,6 +167,11 @@ class Model(_Table):
                 names.split(), Cost(row.latency, uops, row.slots, row.late, next(queues, None))
             )
         return costs
+
+    @property
+    def prices(self) -> Mapping[str, Cost]:
+        """The price of each cost key."""
+        return self._costs
 
     def cost(self, form: Form) -> Cost:
         """The price of an instruction form."""

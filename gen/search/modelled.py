@@ -1,6 +1,6 @@
 """Searches with a model's simulator as the judge. The same seed and effort give the same result."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from random import Random
 
 from forge25519.gen.candidate import Candidate
@@ -30,19 +30,31 @@ def _best(candidates: Iterable[Candidate], label: str) -> Candidate:
     return min(candidates, key=lambda candidate: block_score(candidate, label))
 
 
-def _swept(candidate: Candidate, random: Random, only: str | None = None) -> Candidate:
+def _swept(
+    candidate: Candidate, random: Random, only: str | None = None, skip: Collection[str] = ()
+) -> Candidate:
     for label in hot_blocks(candidate):
         for topic in [only] if only else topics(candidate, label):
-            candidate = _best([candidate, *sweep(candidate, label, topic, random)], label)
+            if topic not in skip:
+                candidate = _best([candidate, *sweep(candidate, label, topic, random)], label)
     return candidate
 
 
-def choose_algorithm(routine: Routine, model: Model, random: Random) -> Candidate:
-    """The formula, engine and strategies that the model rates fastest."""
-    rivals = [
-        _swept(c, random, only="lookahead") for c in algorithms(Candidate.build(routine, model, {}, {}))
+def rivals(routine: Routine, model: Model, random: Random, pinned: Mapping[str, str] = {}) -> list[Candidate]:
+    """Each formula on each engine, with its default strategies and its best lookahead."""
+    return [
+        _swept(candidate, random, only="lookahead")
+        for candidate in algorithms(Candidate.build(routine, model, pinned, {}))
+        if all(d.answer == pinned.get(key, d.answer) for key, d in candidate.lowered.decisions.items())
     ]
-    return _swept(min(rivals, key=lambda candidate: sum(candidate.cycles())), random)
+
+
+def choose_algorithm(
+    routine: Routine, model: Model, random: Random, pinned: Mapping[str, str] = {}
+) -> Candidate:
+    """The formula, engine and strategies that the model rates fastest, given the `pinned` topics' answers."""
+    best = min(rivals(routine, model, random, pinned), key=lambda candidate: sum(candidate.cycles()))
+    return _swept(best, random, skip=pinned)
 
 
 def search(
