@@ -42,7 +42,7 @@ def our_contender(kernel: Kernel) -> Contender:
     return Contender(kernel.model, True, loader, kernel.name, kernel.engine, kernel.features)
 
 
-def peer_contenders(operation: Operation) -> Iterator[Contender]:
+def peer_contenders(operation: Operation, isa: str) -> Iterator[Contender]:
     """Everyone else's code for an operation. Needs cargo."""
 
     def s2n_bignum(name: str, symbol: str, engine: Engine) -> Contender:
@@ -54,14 +54,16 @@ def peer_contenders(operation: Operation) -> Iterator[Contender]:
             f"AWS-LC (aws-lc-sys {peers.crate_version('aws-lc-sys')})", False, peers.aws_lc, "X25519"
         )
         yield Contender(f"ic-ec {peers.crate_version('ic-ec')}", False, peers.ic_ec, "ic_ec_x25519")
-    # Where s2n-bignum has no _alt twin, the plain routine is baseline x86-64.
     twin = f"{operation.name}_alt"
-    if peers.s2n_bignum_source(twin)[0].exists():
-        yield s2n_bignum("s2n-bignum", operation.name, "adx")
-        yield s2n_bignum("s2n-bignum _alt", twin, "baseline")
+    has_twin = peers.has_s2n_bignum(twin, isa)
+    if isa == "aarch64":  # the plain routines suit a slow multiplier, and their twins a fast one
+        plain, portable = "hybrid" if operation.name == X25519 else "a64", "a64"
     else:
-        yield s2n_bignum("s2n-bignum", operation.name, "baseline")
-    if symbol := _CRYPTOPT_OPERATIONS.get(operation.name):
+        plain, portable = "adx" if has_twin else "baseline", "baseline"
+    yield s2n_bignum("s2n-bignum", operation.name, plain)
+    if has_twin:
+        yield s2n_bignum("s2n-bignum _alt", twin, portable)
+    if isa == "x86-64" and (symbol := _CRYPTOPT_OPERATIONS.get(operation.name)):
         name = f"CryptOpt (ring {peers.crate_version('ring')})"
         yield Contender(
             name, False, partial(peers.cryptopt, symbol), symbol, "adx", _ADX, fully_reduced=False

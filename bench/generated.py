@@ -4,15 +4,24 @@ import hashlib
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from forge25519.bench.cpu import Cpu
 from forge25519.verify.errors import InputError
 
-Engine = Literal["ifma", "adx", "baseline"]
-"""The x86-64 engines, fastest first."""
+Engine = str
+"""The generator's name for a way to do arithmetic, such as "adx" or "a64"."""
+
+_Identifier = Annotated[int, Field(ge=0, le=0xFFF)]
+
+
+class ListedCpus(BaseModel, frozen=True):
+    """CPUs that a model was written for: some models of a family, or all of them."""
+
+    family: _Identifier
+    models: tuple[_Identifier, ...] = ()
 
 
 class _Entry(BaseModel):
@@ -30,6 +39,8 @@ class _Target(BaseModel):
 class _Manifest(BaseModel):
     model: str
     vendor: str | None
+    cpus: tuple[ListedCpus, ...] = ()
+    default: bool = False
     kernels: dict[str, _Entry]
 
 
@@ -38,8 +49,11 @@ class Kernel:
     """One model's code for one routine, as its manifest describes it."""
 
     name: str
+    isa: str
     model: str
     vendor: str | None
+    cpus: tuple[ListedCpus, ...]
+    default: bool
     engine: Engine
     features: frozenset[str]
     sha256: str
@@ -85,7 +99,8 @@ def _read_manifest(path: Path, isa: str) -> list[Kernel]:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "top level"
         raise InputError(f"{path}: {place}: {first['msg']}; {remedy}") from error
+    common = isa, manifest.model, manifest.vendor, manifest.cpus, manifest.default
     return [
-        Kernel(name, manifest.model, manifest.vendor, path=path.parent / f"{name}.S", **dict(entry))
+        Kernel(name, *common, path=path.parent / f"{name}.S", **dict(entry))
         for name, entry in manifest.kernels.items()
     ]

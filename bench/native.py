@@ -52,6 +52,18 @@ def function_at(address: int) -> Callable[..., int]:
     return lambda *words: int(routine(*words, *[0] * (6 - len(words))))
 
 
+def flush_code(address: int, size: int) -> None:
+    """Make this thread run the bytes just written there. Arm's instruction cache does not watch stores."""
+    _clear_cache()(address, address + size)
+
+
+@cache
+def _clear_cache() -> Callable[[int, int], None]:
+    # Z3 needs this library too. On x86 the function is empty.
+    prototype = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
+    return prototype(("__clear_cache", ctypes.CDLL("libgcc_s.so.1")))
+
+
 def evaluate(address: int, *inputs: int) -> int:
     """Call `routine(out, inputs...)` on 256-bit integers and return `out`."""
     memory = Elements([0, *inputs])
@@ -92,7 +104,7 @@ class Library:
         return ctypes.string_at(address, size)
 
     def patch(self, address: int, data: bytes) -> None:
-        """Overwrite this process's copy of the code. x86 sees the new bytes with no cache flush."""
+        """Overwrite this process's copy of the code."""
         for page in range(address & -mmap.PAGESIZE, address + len(data), mmap.PAGESIZE):
             if page not in self._writable_pages:
                 access = mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC
@@ -101,6 +113,7 @@ class Library:
                     raise InputError(f"cannot make code writable: {reason}; tune where the system allows it")
                 self._writable_pages.add(page)
         ctypes.memmove(address, data, len(data))
+        flush_code(address, len(data))
 
     def close(self) -> None:
         """Unload the library."""
@@ -117,15 +130,19 @@ class Library:
 
 
 def build_shared(
-    files: Sequence[Path], output: Path, flags: Sequence[str] = (), link_flags: Sequence[str] = ()
+    files: Sequence[Path],
+    output: Path,
+    flags: Sequence[str] = (),
+    link_flags: Sequence[str] = (),
+    toolchain: Toolchain = HOST_TOOLCHAIN,
 ) -> None:
-    """Link .S, freestanding .c and .o files for this host, leaving objects beside `output`."""
+    """Link .S, freestanding .c and .o files, leaving objects beside `output`."""
     objects = list(files)
     for index, file in enumerate(files):
         if file.suffix != ".o":
             objects[index] = output.with_name(f"{index}.o")
             language_flags = FREESTANDING_C if file.suffix == ".c" else ()
-            HOST_TOOLCHAIN.compile(file, objects[index], [*language_flags, *flags])
+            toolchain.compile(file, objects[index], [*language_flags, *flags])
     # separate-code starts the text on a page, so every first routine gets the same alignment.
     link_shared(objects, output, ["-Bsymbolic", "-z", "separate-code", *link_flags])
 

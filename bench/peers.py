@@ -4,13 +4,14 @@ import json
 import shutil
 import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from forge25519.bench.cache import cached_file
 from forge25519.bench.cpu import host_cpu
-from forge25519.bench.native import HOST_TOOLCHAIN, Library, load
-from forge25519.verify.toolchain import FREESTANDING_C, ZIG, run
+from forge25519.bench.native import Library, build_shared, load
+from forge25519.verify.toolchain import FREESTANDING_C, TARGETS, ZIG, Toolchain, run
 
 CRATE = Path(__file__).with_name("rust")
 _LOCKED_CRATE: Sequence[str | Path] = ("--quiet", "--locked", "--manifest-path", CRATE / "Cargo.toml")
@@ -20,10 +21,26 @@ _AWS_LC_X25519_FILES = (
     "mem.c",
     "fipsmodule/cpucap/cpucap.c",
     "fipsmodule/cpucap/cpu_intel.c",
+    "fipsmodule/cpucap/cpu_aarch64.c",
+    "fipsmodule/cpucap/cpu_aarch64_linux.c",
     "fipsmodule/curve25519/curve25519.c",
     "fipsmodule/curve25519/curve25519_s2n_bignum_asm.c",
 )
-_GLIBC_HEADERS = ("x86-linux-gnu", "generic-glibc", "x86-linux-any", "any-linux-any")
+
+
+@dataclass(frozen=True)
+class _Port:
+    """Where one architecture's files lie: in s2n-bignum, and among the bundled libc headers."""
+
+    folder: str
+    x25519: str  # the routine that AWS-LC calls
+    headers: str
+
+
+_PORTS = {
+    "x86-64": _Port("x86_att", "curve25519_x25519", "x86"),
+    "aarch64": _Port("arm", "curve25519_x25519_byte", "aarch64"),
+}
 
 
 def have_cargo() -> bool:
@@ -54,9 +71,14 @@ def s2n_bignum_source(symbol: str, folder: str = "x86_att") -> tuple[Path, list[
     return root / folder / "curve25519" / f"{symbol}.S", [f"-I{aws_lc / 'include'}", f"-I{root / 'include'}"]
 
 
+def has_s2n_bignum(symbol: str, isa: str) -> bool:
+    """Whether s2n-bignum has a routine for an architecture."""
+    return s2n_bignum_source(symbol, _PORTS[isa].folder)[0].exists()
+
+
 def s2n_bignum(symbol: str) -> Library:
-    """Load one of s2n-bignum's x86 routines. It is exported under its own name."""
-    source, flags = s2n_bignum_source(symbol)
+    """Load one of s2n-bignum's routines for this CPU's architecture. It is exported under its own name."""
+    source, flags = s2n_bignum_source(symbol, _PORTS[host_cpu().architecture].folder)
     return load([source], flags)
 
 
@@ -77,21 +99,30 @@ def cryptopt(operation: str) -> Library:
 
 def aws_lc() -> Library:
     """Load AWS-LC's `X25519`, with its own CPU detection, choice of routine and all-zero test."""
-    plain, flags = s2n_bignum_source("curve25519_x25519")
-    alt, _ = s2n_bignum_source("curve25519_x25519_alt")
+    with tempfile.TemporaryDirectory(prefix="forge25519-") as scratch:
+        return Library(build_aws_lc(Path(scratch), host_cpu().architecture))
+
+
+def build_aws_lc(folder: Path, isa: str) -> Path:
+    """Build, in a scratch folder, a shared library that exports only AWS-LC's `X25519`."""
+    port, toolchain = _PORTS[isa], Toolchain(target=TARGETS[isa])
+    plain, flags = s2n_bignum_source(port.x25519, port.folder)
+    alt, _ = s2n_bignum_source(f"{port.x25519}_alt", port.folder)
     crypto = crate_source("aws-lc-sys") / "aws-lc/crypto"
+    headers = f"{port.headers}-linux-gnu", "generic-glibc", f"{port.headers}-linux-any", "any-linux-any"
     c_flags = [
         *("-O3", "-fhosted", "-ffunction-sections", "-fdata-sections", "-include", "stdbool.h"),
-        *("-DBORINGSSL_IMPLEMENTATION", "-D__GLIBC_MINOR__=17"),
-        *(f"-isystem{ZIG.parent / 'lib/libc/include' / folder}" for folder in _GLIBC_HEADERS),
+        *("-DBORINGSSL_IMPLEMENTATION", "-D__GLIBC_MINOR__=17", "-include", "openssl/target.h"),
+        *(f"-isystem{ZIG.parent / 'lib/libc/include' / name}" for name in headers),
     ]
-    with tempfile.TemporaryDirectory(prefix="forge25519-") as scratch:
-        exports = Path(scratch, "exports.map")
-        exports.write_text("{ global: X25519; local: *; };")
-        objects = [Path(scratch, Path(name).name).with_suffix(".o") for name in _AWS_LC_X25519_FILES]
-        for name, output in zip(_AWS_LC_X25519_FILES, objects, strict=True):
-            HOST_TOOLCHAIN.compile(crypto / name, output, [*FREESTANDING_C, *c_flags, *flags])
-        return load([plain, alt, *objects], flags, ["--gc-sections", f"--version-script={exports}"])
+    exports, library = folder / "exports.map", folder / "aws-lc.so"
+    exports.write_text("{ global: X25519; local: *; };")
+    objects = [folder / f"{Path(name).stem}.o" for name in _AWS_LC_X25519_FILES]
+    for name, output in zip(_AWS_LC_X25519_FILES, objects, strict=True):
+        toolchain.compile(crypto / name, output, [*FREESTANDING_C, *c_flags, *flags])
+    link_flags = "--gc-sections", f"--version-script={exports}"
+    build_shared([plain, alt, *objects], library, flags, link_flags, toolchain)
+    return library
 
 
 def ic_ec() -> Library:

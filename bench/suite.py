@@ -100,7 +100,8 @@ def benchmark(
     if peers.have_cargo():
         progress("Fetching the peers", 0)
         for operation, contenders in fields.items():
-            contenders += _runnable(operation, list(peer_contenders(operation)), left_out)
+            rivals = list(peer_contenders(operation, host_cpu().architecture))
+            contenders += _runnable(operation, rivals, left_out)
     else:
         left_out.append(_NO_CARGO)
     with ExitStack() as loaded:

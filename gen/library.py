@@ -8,19 +8,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import get_args
 
 import jinja2
 
 from forge25519.bench.cpu import host_cpu
-from forge25519.bench.generated import Engine, Kernel, read_kernels
+from forge25519.bench.generated import Kernel, read_kernels
 from forge25519.bench.native import LIBRARY_SOURCES, Library
 from forge25519.gen.files import install
-from forge25519.verify.errors import InputError
+from forge25519.verify.errors import InputError, unknown
 from forge25519.verify.objects import load_function
-from forge25519.verify.toolchain import FREESTANDING_C, Toolchain, archive, link_shared
+from forge25519.verify.toolchain import FREESTANDING_C, TARGETS, Toolchain, archive, link_shared
 
-ISA = "x86-64"
 ROUTINE = "curve25519_x25519"
 SHARED_LIBRARY = "libforge25519.so"
 STATIC_LIBRARY = "libforge25519.a"
@@ -28,67 +26,89 @@ STATIC_LIBRARY = "libforge25519.a"
 _GLUE_FLAGS = (
     *FREESTANDING_C,
     *("-std=c11", "-Wall", "-Wextra", "-Werror"),
-    *("-fcf-protection=full", "-fasynchronous-unwind-tables", "-mgeneral-regs-only"),
+    *("-fasynchronous-unwind-tables", "-mgeneral-regs-only"),
 )
 _LINK_FLAGS = (
     f"-soname={SHARED_LIBRARY}",
     f"--version-script={LIBRARY_SOURCES / 'exports.map'}",
-    *("--no-undefined", "--fatal-warnings", "--eh-frame-hdr", "--build-id"),
-    *("-z", "cet-report=error", "-z", "now", "-z", "separate-code"),
+    *("--fatal-warnings", "--eh-frame-hdr", "--build-id"),
+    *("-z", "now", "-z", "separate-code"),
 )
+_GLUE_FLAGS_FOR = {
+    "x86-64": ("-fcf-protection=full",),
+    "aarch64": ("-mbranch-protection=standard", "-ffixed-x18", "-mno-outline-atomics"),
+}
+# On Arm, getauxval stays undefined: it comes from whichever libc the program has.
+_LINK_FLAGS_FOR = {
+    "x86-64": ("-z", "cet-report=error", "--no-undefined"),
+    "aarch64": ("-z", "bti-report=error"),
+}
+_FASTER_THAN_BASELINE = {"adx": 2, "ifma": 3}
 
 
 @dataclass(frozen=True)
 class Build:
-    """What `build` wrote, and the variants inside it in the order that the dispatcher tries them."""
+    """What `build` wrote, and the variants inside it. Of equally suited ones, the first is chosen."""
 
+    isa: str
     files: list[Path]
     variants: list[Kernel]
 
 
-def build(out: Path = Path("out"), progress: Callable[[str, float], None] = lambda what, done: None) -> Build:
+def build(
+    out: Path = Path("out"),
+    progress: Callable[[str, float], None] = lambda what, done: None,
+    isa: str = "host",
+) -> Build:
     """Write the shared and static library, the header and the pkg-config file into `out`.
 
-    Built-in models that `out` lacks are generated and proved first.
+    `isa` is "x86-64", "aarch64" or "host". Its built-in models that `out` lacks are generated first.
     """
     from forge25519.gen.pipeline import generate
     from forge25519.gen.uarch import builtin_models
 
-    present = {variant.model for variant in read_variants(out)}
+    isa = host_cpu().architecture if isa.lower() == "host" else isa.lower()
+    if isa not in TARGETS:
+        raise InputError(unknown("isa", isa, [*TARGETS, "host"]))
+    present = {variant.model for variant in read_variants(out, isa)}
     for model in builtin_models():
-        if model.isa == ISA and model.name not in present:
+        if model.isa == isa and model.name not in present:
             generate(model.name, kernels=[ROUTINE], out=out, progress=progress)
-    variants = read_variants(out)
+    variants = read_variants(out, isa)
     if all(variant.features - {"sse2"} for variant in variants):
+        plain = next(model.name for model in builtin_models() if model.isa == isa and not model.features)
         raise InputError(
-            f"no variant under {out} runs on every x86-64 CPU; run `forge25519 generate --uarch x86-64`"
+            f"no variant under {out} runs on every {isa} CPU; run `forge25519 generate --uarch {plain}`"
         )
     progress("Linking the library", 1.0)
     pkg_config = _render("forge25519.pc.j2", folder=str(out.resolve()), version=version("forge25519"))
     files = {**compile_library(variants), "forge25519.pc": pkg_config}
     install(out, files)
-    return Build([out / name for name in files], variants)
+    return Build(isa, [out / name for name in files], variants)
 
 
-def model_chosen_here(library: Path) -> str | None:
-    """Ask a built shared library which model this CPU gets; None if it is for another architecture."""
-    if host_cpu().architecture != ISA:
-        return None
+def model_chosen_here(library: Path) -> str:
+    """Ask a shared library that was built for this CPU's architecture which model it gets."""
     with Library(library) as loaded:
         return ctypes.string_at(loaded.function("forge25519_model")()).decode()
 
 
-def read_variants(out: Path) -> list[Kernel]:
-    """The X25519 of every model under `out`, fastest engine first."""
-    variants = [kernel for kernel in read_kernels(out, ISA) if kernel.name == ROUTINE]
-    return sorted(variants, key=lambda variant: get_args(Engine).index(variant.engine))
+def read_variants(out: Path, isa: str) -> list[Kernel]:
+    """The X25519 of every model for one instruction set under `out`, by folder, faster x86 engines first."""
+    variants = [kernel for kernel in read_kernels(out, isa) if kernel.name == ROUTINE]
+    return sorted(variants, key=_engine_speed, reverse=True)
+
+
+def _engine_speed(variant: Kernel) -> int:
+    return _FASTER_THAN_BASELINE.get(variant.engine, 1)
 
 
 @contextmanager
 def scratch_library(out: Path) -> Iterator[Path | None]:
     """A shared library of the variants now under `out`, to measure; None if this CPU can run none."""
-    cpu, variants = host_cpu(), read_variants(out)
-    if cpu.architecture != ISA or all(variant.lacking_on(cpu) for variant in variants):
+    cpu = host_cpu()
+    variants = read_variants(out, cpu.architecture)
+    if all(variant.lacking_on(cpu) for variant in variants):
         yield None
         return
     with tempfile.TemporaryDirectory(prefix="forge25519-") as scratch:
@@ -98,18 +118,23 @@ def scratch_library(out: Path) -> Iterator[Path | None]:
 
 def compile_library(variants: Sequence[Kernel], flags: Sequence[str] = ()) -> dict[str, bytes]:
     """The two libraries and the header, by name. `flags` go first on the C glue's command line."""
+    [isa] = {variant.isa for variant in variants}
+    toolchain = Toolchain(target=TARGETS[isa])
     symbols = {
         f"forge25519_x25519_{index}_{re.sub('[^0-9A-Za-z]', '_', variant.model)}": variant
         for index, variant in enumerate(variants)
     }
     with tempfile.TemporaryDirectory(prefix="forge25519-") as name:
         scratch = Path(name)
-        objects = [_assemble(variant, symbol, scratch) for symbol, variant in symbols.items()]
-        (scratch / "variants.h").write_bytes(_render("variants.h.j2", variants=symbols))
+        objects = [_assemble(variant, symbol, scratch, toolchain) for symbol, variant in symbols.items()]
+        (scratch / "variants.h").write_bytes(
+            _render("variants.h.j2", variants=symbols, engine_speed=_engine_speed)
+        )
         glue = scratch / "forge25519.o"
         includes = (f"-I{LIBRARY_SOURCES}", f"-I{scratch}")
-        Toolchain().compile(LIBRARY_SOURCES / "forge25519.c", glue, [*flags, *_GLUE_FLAGS, *includes])
-        link_shared([glue, *objects], scratch / SHARED_LIBRARY, _LINK_FLAGS)
+        glue_flags = [*flags, *_GLUE_FLAGS, *_GLUE_FLAGS_FOR[isa], *includes]
+        toolchain.compile(LIBRARY_SOURCES / "forge25519.c", glue, glue_flags)
+        link_shared([glue, *objects], scratch / SHARED_LIBRARY, [*_LINK_FLAGS, *_LINK_FLAGS_FOR[isa]])
         archive([glue, *objects], scratch / STATIC_LIBRARY)
         return {
             SHARED_LIBRARY: (scratch / SHARED_LIBRARY).read_bytes(),
@@ -118,17 +143,17 @@ def compile_library(variants: Sequence[Kernel], flags: Sequence[str] = ()) -> di
         }
 
 
-def _assemble(variant: Kernel, symbol: str, scratch: Path) -> Path:
+def _assemble(variant: Kernel, symbol: str, scratch: Path, toolchain: Toolchain) -> Path:
     detectable = re.findall(r"^ +X\((\w+),", (LIBRARY_SOURCES / "x86_cpu.h").read_text(), re.MULTILINE)
-    if unknown := sorted(variant.features.difference(detectable)):
+    if unseen := sorted(variant.features.difference(detectable if variant.isa == "x86-64" else ())):
         raise InputError(
-            f"{variant.path} needs {', '.join(unknown)}, which the library cannot detect; {variant.remedy}"
+            f"{variant.path} needs {', '.join(unseen)}, which the library cannot detect; {variant.remedy}"
         )
     source, assembled = scratch / f"{symbol}.S", scratch / f"{symbol}.o"
     source.write_bytes(variant.proved_source())
-    Toolchain().compile(source, assembled, [f"-D{ROUTINE}={symbol}"])
+    toolchain.compile(source, assembled, [f"-D{ROUTINE}={symbol}"])
     # The same text can still give other bytes, under another assembler or its new name.
-    if load_function(assembled, symbol, Toolchain()).sha256 != variant.sha256:
+    if load_function(assembled, symbol, toolchain).sha256 != variant.sha256:
         raise InputError(f"{variant.path} does not assemble to the bytes that were proved; {variant.remedy}")
     return assembled
 

@@ -198,7 +198,7 @@ def model_for(cpu: Cpu) -> tuple[Model, str]:
     usable = [model for model in builtin_models() if model.runs_on(cpu)]
     if not usable:
         raise InputError(f"no model runs on this {cpu.architecture} CPU; name one with --uarch")
-    identity = f"{cpu.vendor} family {cpu.family} model {cpu.model}"
+    identity = cpu.identity
     for model in usable:
         listed = (cpu.family == c.family and (not c.models or cpu.model in c.models) for c in model.cpus)
         if model.vendor == cpu.vendor and any(listed):

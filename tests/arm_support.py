@@ -81,24 +81,13 @@ def load(path, name=None, flags=()):
 
 
 def link_program(folder, *arguments):
-    """A static Arm program from the system's GCC, for the tests marked `peers`."""
-    run(
-        [
-            f"{TOOLCHAIN.target}-gcc",
-            "-O2",
-            "-Wall",
-            "-Werror",
-            "-static",
-            *arguments,
-            "-o",
-            folder / "program",
-        ]
-    )
+    """An Arm program from the system's GCC, for the tests marked `peers`."""
+    run([f"{TOOLCHAIN.target}-gcc", "-O2", "-Wall", "-Werror", *arguments, "-o", folder / "program"])
     return folder / "program"
 
 
 def run_under_qemu(cpu, program, *arguments):
     """The exit status and output of a program on one of `qemu-aarch64 -cpu help`."""
-    command = ["qemu-aarch64", "-cpu", cpu, program, *map(str, arguments)]
+    command = ["qemu-aarch64", "-L", f"/usr/{TOOLCHAIN.target}", "-cpu", cpu, program, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, cwd=program.parent, check=False)
     return done.returncode, done.stdout.strip()

@@ -9,9 +9,10 @@ import pytest
 from forge25519.bench.cpu import host_cpu
 from forge25519.gen.cli.main import main
 from forge25519.verify.objects import load_function
-from forge25519.verify.toolchain import Toolchain
+from forge25519.verify.toolchain import TARGETS, Toolchain
 
-needs_x86 = pytest.mark.skipif(host_cpu().architecture != "x86-64", reason="the CPU is not x86-64")
+HOST = host_cpu().architecture
+needs_x86 = pytest.mark.skipif(HOST != "x86-64", reason="the CPU is not x86-64")
 
 INTEL, AMD = "GenuineIntel", "AuthenticAMD"
 ADX = ["adx", "bmi2"]
@@ -22,7 +23,7 @@ _ROUTINE = """
     .globl {name}
     .type {name}, @function
 {name}:
-    endbr64
+    {landing_pad}
 {body}
     ret
     .section .note.GNU-stack, "", @progbits
@@ -30,8 +31,12 @@ _ROUTINE = """
     .balign 8
     .long 4, 16, 5
     .asciz "GNU"
-    .long 0xc0000002, 4, 3, 0
+    .long {protection}, 0
 """
+_HARDENING = {
+    "x86-64": {"landing_pad": "endbr64", "protection": "0xc0000002, 4, 3"},
+    "aarch64": {"landing_pad": "hint #34", "protection": "0xc0000000, 4, 1"},
+}
 _FAKE_CPU = """
 #include <stdint.h>
 struct cpuid_leaf {{ uint32_t eax, ebx, ecx, edx; }};
@@ -45,23 +50,28 @@ static inline uint32_t xcr0(void) {{ return {xcr0}; }}
 _LEAF7_EBX = {"bmi2": 8, "avx512f": 16, "adx": 19, "avx512ifma": 21}
 
 
-def routine(name, body):
+def for_host(*, x86, arm):
+    return arm if HOST == "aarch64" else x86
+
+
+def routine(name, body, isa=HOST):
     """The text of a .S file with a landing pad and the notes that generated files have."""
-    return _ROUTINE.format(name=name, body=body)
+    return _ROUTINE.format(name=name, body=body, **_HARDENING[isa])
 
 
-def write_model(out, model, bodies, engine="baseline", features=(), vendor=None, folder=None):
-    """Lay out `{kernel name: instructions}` as `generate` would."""
+def write_model(out, model, bodies, engine="baseline", features=(), vendor=None, folder=None, **facts):
+    """Lay out `{kernel name: instructions}` as `generate` would. `facts` go into the manifest."""
+    isa = facts.setdefault("isa", HOST)
     folder = out / (folder or model)
     folder.mkdir(parents=True)
     kernels = {}
     for name, body in bodies.items():
-        source = routine(name, body).encode()
+        source = routine(name, body, isa).encode()
         (folder / f"{name}.S").write_bytes(source)
-        assembled = load_function(folder / f"{name}.S", name, Toolchain())
+        assembled = load_function(folder / f"{name}.S", name, Toolchain(target=TARGETS[isa]))
         digests = {"sha256": assembled.sha256, "source_sha256": hashlib.sha256(source).hexdigest()}
         kernels[name] = {"engine": engine, "features": list(features), **digests}
-    manifest = {"version": 1, "model": model, "isa": "x86-64", "vendor": vendor, "kernels": kernels}
+    manifest = {"version": 1, "model": model, "vendor": vendor, "kernels": kernels, **facts}
     (folder / "manifest.json").write_text(json.dumps(manifest))
 
 

@@ -11,7 +11,20 @@ import capstone
 import pytest
 from elftools.elf.constants import P_FLAGS
 from elftools.elf.elffile import ELFFile
-from native_support import ADX, AMD, IFMA, INTEL, fake_cpu, needs_x86, run_command, write_model
+from gen_support import COMMITTED
+from gen_support import model as find_model
+from native_support import (
+    ADX,
+    AMD,
+    HOST,
+    IFMA,
+    INTEL,
+    fake_cpu,
+    for_host,
+    needs_x86,
+    run_command,
+    write_model,
+)
 
 from forge25519.bench.cpu import host_cpu
 from forge25519.bench.operations import P, x25519
@@ -28,7 +41,10 @@ MODELS = {
     "icelake": ("ifma", IFMA, INTEL),
     "zen5": ("ifma", IFMA, AMD),
 }
-COPY_THE_POINT = "movups (%rdx), %xmm0; movups 16(%rdx), %xmm1; movups %xmm0, (%rdi); movups %xmm1, 16(%rdi)"
+COPY_THE_POINT = for_host(
+    x86="movups (%rdx), %xmm0; movups 16(%rdx), %xmm1; movups %xmm0, (%rdi); movups %xmm1, 16(%rdi)",
+    arm="ldp q0, q1, [x2]; stp q0, q1, [x0]",
+)
 PROGRAM = """
 #include <forge25519.h>
 __attribute__((force_align_arg_pointer)) void _start(void) {
@@ -64,16 +80,23 @@ def copy_committed(root, out, models=MODELS):
 @pytest.fixture(scope="module")
 def built(tmp_path_factory, pytestconfig):
     out = copy_committed(pytestconfig.rootpath, tmp_path_factory.mktemp("library") / 'Zoë\'s "out" $x')
-    library.build(out)
+    library.build(out, isa="x86-64")
     return out
 
 
-@pytest.fixture(params=MODELS)
-def forced(request, built):
-    variant = next(variant for variant in library.read_variants(built) if variant.model == request.param)
+@pytest.fixture(scope="module")
+def for_this_cpu(pytestconfig):
+    with library.scratch_library(pytestconfig.rootpath / "out") as path:
+        yield path.parent
+
+
+@pytest.fixture(params=[name for name in COMMITTED if find_model(name).isa == HOST])
+def forced(request, for_this_cpu, pytestconfig):
+    variants = library.read_variants(pytestconfig.rootpath / "out", HOST)
+    variant = next(variant for variant in variants if variant.model == request.param)
     if lacking := variant.lacking_on(host_cpu()):
         pytest.skip(f"the CPU lacks {', '.join(lacking)}")
-    loaded = open_library(built)
+    loaded = open_library(for_this_cpu)
     assert loaded.forge25519_force(request.param.encode()) == 1
     yield loaded
     loaded.forge25519_force(None)
@@ -83,7 +106,9 @@ def on_fake_cpu(tmp_path, **facts):
     """A library whose variants answer with their own position in MODELS."""
     for mark, (model, (engine, features, vendor)) in enumerate(MODELS.items()):
         write_model(tmp_path, model, {library.ROUTINE: f"movb ${mark}, (%rdi)"}, engine, features, vendor)
-    install(tmp_path, library.compile_library(library.read_variants(tmp_path), fake_cpu(tmp_path, **facts)))
+    install(
+        tmp_path, library.compile_library(library.read_variants(tmp_path, HOST), fake_cpu(tmp_path, **facts))
+    )
     return open_library(tmp_path)
 
 
@@ -95,7 +120,6 @@ def assert_runs(loaded, model):
     )
 
 
-@needs_x86
 def test_answers_agree_with_big_integers_and_small_orders_return_0(forced):
     rng = random.Random(1)
     for peer in (9, P + 2, 2**256 - 1, *(rng.getrandbits(256) for _ in range(8))):
@@ -105,7 +129,6 @@ def test_answers_agree_with_big_integers_and_small_orders_return_0(forced):
         assert exchange(forced, rng.getrandbits(256), peer) == (0, 0)
 
 
-@needs_x86
 @pytest.mark.parametrize("offsets", [(1, 1, 67), (3, 41, 3), (5, 5, 5), (13, 2, 31), (65, 33, 0)])
 def test_buffers_may_be_unaligned_and_overlap(forced, offsets):
     before = random.Random(2).randbytes(100)
@@ -116,14 +139,13 @@ def test_buffers_may_be_unaligned_and_overlap(forced, offsets):
     assert memory.raw == before[:shared] + answer.to_bytes(32, "little") + before[shared + 32 :]
 
 
-@needs_x86
-def test_threads_may_call_and_force_at_once(built, tmp_path):
-    shutil.copy(built / "libforge25519.so", tmp_path)
+def test_threads_may_call_and_force_at_once(for_this_cpu, tmp_path):
+    shutil.copy(for_this_cpu / "libforge25519.so", tmp_path)
     fresh = open_library(tmp_path)
 
     def work(seed):
         answers = set()
-        for name in (b"baseline", b"adx", None) * 20:
+        for name in (*map(str.encode, COMMITTED), None) * 12:
             answers.add(exchange(fresh, seed << 8, 9))
             fresh.forge25519_force(name)
         return answers
@@ -174,10 +196,9 @@ def test_nothing_branches_on_the_shared_secret(built):
     assert set(after[: after.index("ret")]) <= {"mov", "or", "xor", "test", "setne", "pop", "add"}
 
 
-@needs_x86
 def test_the_zero_test_sees_every_byte(tmp_path):
     write_model(tmp_path, "copy", {library.ROUTINE: COPY_THE_POINT})
-    install(tmp_path, library.compile_library(library.read_variants(tmp_path)))
+    install(tmp_path, library.compile_library(library.read_variants(tmp_path, HOST)))
     loaded = open_library(tmp_path)
     assert [exchange(loaded, 0, peer)[0] for peer in (0, *(1 << bit for bit in range(256)))] == [0] + [
         1
@@ -216,23 +237,23 @@ def test_forcing_refuses_what_the_cpu_lacks_and_can_be_undone(tmp_path):
         assert_runs(loaded, model)
 
 
-@needs_x86
 def test_a_models_name_stays_text(tmp_path):
     name = 'Zoë\'s "core" */ \\n??/'
     write_model(tmp_path, name, {library.ROUTINE: ""}, folder="mine")
-    install(tmp_path, library.compile_library(library.read_variants(tmp_path)))
+    install(tmp_path, library.compile_library(library.read_variants(tmp_path, HOST)))
     assert library.model_chosen_here(tmp_path / "libforge25519.so") == name
 
 
 def test_the_command_rebuilds_the_same_bytes_anywhere(built, tmp_path, pytestconfig, monkeypatch, capsys):
     copy_committed(pytestconfig.rootpath, tmp_path)
-    status, printed, _ = run_command(monkeypatch, capsys, "build", "--out", tmp_path, "--json")
+    command = "build", "--out", tmp_path, "--isa", "X86-64"
+    status, printed, _ = run_command(monkeypatch, capsys, *command, "--json")
     assert status == 0
     assert sorted(json.loads(printed)["files"]) == [str(tmp_path / name) for name in FILES]
     assert all(
         (tmp_path / name).read_bytes() == (built / name).read_bytes() for name in FILES if ".pc" not in name
     )
-    assert "wrote" in run_command(monkeypatch, capsys, "build", "--out", tmp_path)[1]
+    assert "wrote" in run_command(monkeypatch, capsys, *command)[1]
 
 
 def test_only_missing_models_are_generated(tmp_path, pytestconfig, monkeypatch):
@@ -244,7 +265,7 @@ def test_only_missing_models_are_generated(tmp_path, pytestconfig, monkeypatch):
 
     monkeypatch.setattr(pipeline, "generate", generate)
     variants = library.build(
-        copy_committed(pytestconfig.rootpath, tmp_path, ["x86-64", "icelake", "zen5"])
+        copy_committed(pytestconfig.rootpath, tmp_path, ["x86-64", "icelake", "zen5"]), isa="x86-64"
     ).variants
     assert asked == [("skylake", [library.ROUTINE])]
     assert {variant.model for variant in variants} == set(MODELS)
@@ -273,13 +294,19 @@ def test_damaged_input_is_refused_and_the_old_library_stays(built, tmp_path, nam
     damaged = out / "skylake" / name
     damaged.write_text(damage(damaged.read_text()))
     with pytest.raises(InputError, match=complaint):
-        library.build(out)
+        library.build(out, isa="x86-64")
     assert all((out / name).read_bytes() == (built / name).read_bytes() for name in FILES)
 
 
 def test_a_library_that_some_cpu_could_not_run_is_refused(tmp_path):
     for model in MODELS:
-        write_model(tmp_path, model, {library.ROUTINE: ""}, "adx", ADX)
+        write_model(tmp_path, model, {library.ROUTINE: ""}, "adx", ADX, isa="x86-64")
     with pytest.raises(InputError, match="runs on every x86-64 CPU"):
-        library.build(tmp_path)
+        library.build(tmp_path, isa="x86-64")
     assert not list(tmp_path.glob("*forge25519*"))
+
+
+def test_an_unknown_architecture_is_status_2(tmp_path, monkeypatch, capsys):
+    status, _, message = run_command(monkeypatch, capsys, "build", "--out", tmp_path, "--isa", "arm64")
+    assert status == 2
+    assert "aarch64" in message

@@ -49,7 +49,7 @@ def bench(
         results.print_json(data=asdict(report), default=sorted)
     else:
         cpu = report.cpu
-        _say(f"Measured on {cpu.brand} ({cpu.vendor}, family {cpu.family}, model {cpu.model})")
+        _say(f"Measured on {cpu.brand} ({cpu.identity})")
         _say(f"Clock: {report.clock}")
         if isinstance(report, LeakageReport):
             _print_findings(report)

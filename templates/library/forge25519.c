@@ -1,44 +1,38 @@
 /* The C library: chooses a variant for this CPU, and calls it. */
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stddef.h>
 
 #include <forge25519.h>
-#include <x86_cpu.h>
+#include <text.h>
+#if defined(__aarch64__)
+#include <arm_dispatch.h>
+#else
+#include <x86_dispatch.h>
+#endif
 
 typedef void x25519_routine(uint8_t result[32], const uint8_t scalar[32], const uint8_t point[32]);
 
 struct variant {
     x25519_routine *x25519;
     const char *model, *engine;
-    const char *vendor; /* "" if the model was written for no vendor in particular */
-    uint32_t features;
+    struct audience audience;
 };
 
-/* Defines `variants`, fastest engine first. */
+/* Defines `variants`. */
 #include <variants.h>
 
 /* Points into constant data, so relaxed ordering is enough. */
 static const struct variant *_Atomic chosen;
 
-static bool same_text(const char *a, const char *b) {
-    while (*a && *a == *b) a++, b++;
-    return *a == *b;
-}
-
-/* The fastest engine that this CPU runs, among the variants called `name` if that is not NULL.
- * Within an engine, a model of the CPU's own vendor goes before the first. */
+/* The first of the variants that suit this CPU best, among those called `name` if that is not NULL. */
 static const struct variant *best_variant(const char *name) {
-    const struct x86_cpu cpu = x86_detect();
-    char vendor[sizeof cpu.vendor + 1] = {0};
-    __builtin_memcpy(vendor, cpu.vendor.text, sizeof cpu.vendor);
-
+    const processor cpu = this_processor();
     const struct variant *best = NULL;
+    int best_score = 0;
     for (const struct variant *v = variants; v < variants + sizeof variants / sizeof *variants; v++) {
-        if (v->features & ~cpu.features) continue;
         if (name && !same_text(name, v->model) && !same_text(name, v->engine)) continue;
-        if (!best) best = v;
-        if (same_text(v->engine, best->engine) && same_text(v->vendor, vendor)) return v;
+        const int score = suitability(&v->audience, &cpu);
+        if (score > best_score) best = v, best_score = score;
     }
     return best;
 }

@@ -15,7 +15,7 @@ extern "C" {
  * Returns 1, or 0 if `shared` is all zero: the peer sent a point of small order. */
 int forge25519_x25519(uint8_t shared[32], const uint8_t secret[32], const uint8_t peer[32]);
 
-/* The model whose code is in use, such as "zen5", and its engine: "ifma", "adx" or "baseline". */
+/* The model whose code is in use, such as "zen5", and its engine, such as "ifma" or "a64". */
 const char *forge25519_model(void);
 const char *forge25519_engine(void);
 

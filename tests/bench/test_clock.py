@@ -2,7 +2,7 @@ import errno
 import os
 
 import pytest
-from native_support import needs_x86, routine
+from native_support import for_host, routine
 
 from forge25519.bench import clock, native, steady
 from forge25519.verify.errors import InputError
@@ -50,12 +50,12 @@ def test_a_cycle_counter_is_not_rescaled_and_a_stuck_one_is_reported(tmp_path):
             race.run(1)
 
 
-@needs_x86
 @pytest.mark.parametrize(
     ("mode", "outputs"), [(clock.latency, [100 + 1 + 2 + 3 + 1 + 2]), (clock.throughput, [101, 202, 303])]
 )
 def test_latency_feeds_results_back_and_throughput_does_not(tmp_path, mode, outputs):
-    (tmp_path / "f.S").write_text(routine("f", "add (%rdx), %rsi; mov %rsi, (%rdi)"))
+    add = for_host(x86="add (%rdx), %rsi; mov %rsi, (%rdi)", arm="ldr x2, [x2]; add x1, x1, x2; str x1, [x0]")
+    (tmp_path / "f.S").write_text(routine("f", add))
     workload = mode([[native.Word(k), 100 * k] for k in (1, 2, 3)])
     with native.load([tmp_path / "f.S"]) as code:
         clock.Race([clock.Entrant(code.address("f"), workload, calls=4, warmup=1)]).run(1)

@@ -6,6 +6,7 @@ import pytest
 from native_support import ADX, AMD, IFMA, INTEL, fake_cpu, needs_x86
 
 from forge25519.bench import cpu, native
+from forge25519.gen.uarch import model_for
 
 PROBE = Path(native.__file__).with_name("harness") / "probe.c"
 
@@ -61,3 +62,19 @@ def test_another_architecture_has_no_x86_features(monkeypatch):
     monkeypatch.setattr(platform, "machine", lambda: "arm64")
     found = cpu.host_cpu.__wrapped__()
     assert (found.architecture, found.features) == ("aarch64", frozenset())
+
+
+@pytest.mark.parametrize(
+    ("implementer", "part", "model", "reason"),
+    [
+        (0x41, 0xD0C, "neoverse-n1", "it lists ARM implementer 0x41 part 0xd0c"),
+        (0x41, 0xD40, "neoverse-v1", "it lists"),
+        (0x61, 0x023, "apple-m1", "it lists Apple"),
+        (0x7E, 0xD40, "neoverse-n1", "no usable model lists implementer 0x7e part 0xd40"),
+        (0, 0, "neoverse-n1", "MIDR cannot be read"),
+    ],
+)
+def test_an_arm_core_gets_its_model_or_the_default(implementer, part, model, reason):
+    chosen, why = model_for(cpu.arm_cpu(implementer << 24 | part << 4, implementer, part))
+    assert chosen.name == model
+    assert reason in why

@@ -4,13 +4,17 @@ import random
 import statistics
 
 import pytest
-from native_support import needs_x86, run_command, write_model
+from native_support import for_host, run_command, write_model
 
 from forge25519.bench.clock import Timing
 from forge25519.bench.leakage import THRESHOLD, WelchTest
 from forge25519.bench.operations import INVERSION, X25519
 
-DELAY = "mov $4000, %ecx; 1: imul %rax, %rax; dec %ecx; jnz 1b; 2:"
+DELAY = for_host(
+    x86="mov $4000, %ecx; 1: imul %rax, %rax; dec %ecx; jnz 1b; 2:",
+    arm="mov x3, #4000; 1: mul x4, x4, x4; subs x3, x3, #1; b.ne 1b; 2:",
+)
+BRANCH = for_host(x86="cmpq $0, 8(%rsi); je 2f", arm="ldr x3, [x1, #8]; cbz x3, 2f")
 
 
 def test_t_is_welchs():
@@ -36,10 +40,9 @@ def test_cropping_finds_one_cycle_under_interruptions_and_drift_and_invents_none
     assert (cropped.t > THRESHOLD) == bool(leak)
 
 
-@needs_x86
 @pytest.mark.parametrize("kernel", [X25519, INVERSION])
 def test_a_planted_branch_on_the_secret_is_caught(tmp_path, monkeypatch, capsys, kernel):
-    write_model(tmp_path, "leaky", {kernel: f"cmpq $0, 8(%rsi); je 2f; {DELAY}"})
+    write_model(tmp_path, "leaky", {kernel: f"{BRANCH}; {DELAY}"})
     write_model(tmp_path, "sound", {kernel: DELAY})
     arguments = "bench", "--leakage", "--samples", 2000, "--out", tmp_path
     status, printed, _ = run_command(monkeypatch, capsys, *arguments, "--json")

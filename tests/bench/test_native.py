@@ -1,7 +1,9 @@
+import mmap
+import struct
 from pathlib import Path
 
 import pytest
-from native_support import needs_x86, routine
+from native_support import for_host, routine
 
 from forge25519.bench import native
 from forge25519.bench.cache import cached_file
@@ -14,24 +16,31 @@ def load(tmp_path, body):
     return native.load([source])
 
 
-@needs_x86
 def test_integers_travel_as_four_words_and_words_by_value(tmp_path):
-    with load(tmp_path, "mov 24(%rdx), %rax; mov %rax, (%rdi); mov %rsi, 24(%rdi)") as code:
+    body = for_host(
+        x86="mov 24(%rdx), %rax; mov %rax, (%rdi); mov %rsi, 24(%rdi)",
+        arm="ldr x3, [x2, #24]; str x3, [x0]; str x1, [x0, #24]",
+    )
+    with load(tmp_path, body) as code:
         assert code.evaluate("f", native.Word(2**64 - 1), 7 << 192 | 5) == (2**64 - 1) << 192 | 7
 
 
-@needs_x86
 def test_a_patch_takes_effect_across_a_page_boundary(tmp_path):
-    with load(tmp_path, ".fill 4089, 1, 0x90; mov $0x11111111, %eax") as code:
-        immediate = code.address("f") + 4094
-        assert code.function("f")() == 0x11111111
-        for value in (0x22334455, 0x66778899):
-            code.patch(immediate, value.to_bytes(4, "little"))
-            assert code.function("f")() == value
-            assert code.read(immediate, 4) == value.to_bytes(4, "little")
+    def instructions(low, high):
+        x86 = struct.pack("<BHH3s", 0xB8, low, high, b"\x90" * 3)  # mov eax; nops
+        arm = struct.pack("<II", 0x52800000 | low << 5, 0x72A00000 | high << 5)  # movz w0; movk w0
+        return for_host(x86=x86, arm=arm)
+
+    edge = mmap.PAGESIZE - 4
+    nops = for_host(x86=f".fill {edge + 4}, 1, 0x90", arm=f".fill {edge // 4 + 1}, 4, 0xd503201f")
+    with load(tmp_path, nops) as code:
+        place = code.address("f") + edge
+        for low, high in ((0x1111, 0x1111), (0x4455, 0x2233), (0x8899, 0x6677)):
+            code.patch(place, instructions(low, high))
+            assert code.function("f")() == high << 16 | low
+            assert code.read(place, 8) == instructions(low, high)
 
 
-@needs_x86
 def test_closing_unmaps_the_code(tmp_path):
     def mappings():
         return Path("/proc/self/maps").read_text().count("/code.so")
@@ -44,7 +53,6 @@ def test_closing_unmaps_the_code(tmp_path):
         code.address("f")
 
 
-@needs_x86
 def test_bad_code_and_missing_symbols_are_input_errors(tmp_path):
     with pytest.raises(InputError, match=r"\.S:7:.*frobnicate"):
         load(tmp_path, "frobnicate")

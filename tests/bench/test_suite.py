@@ -2,7 +2,7 @@ import json
 import random
 
 import pytest
-from native_support import needs_x86, run_command, write_model
+from native_support import for_host, run_command, write_model
 
 from forge25519.bench import clock, peers, steady, suite
 from forge25519.bench.contenders import Contender
@@ -11,11 +11,19 @@ from forge25519.bench.operations import OPERATIONS, X25519, x25519
 
 NEG = "bignum_neg_p25519"
 # p - x, which is right for every reduced x but 0.
-NEGATE = """
+X86_NEGATE = """
     mov $-19, %r8; mov $-1, %r9; mov $-1, %r10; movabs $0x7fffffffffffffff, %r11
     sub (%rsi), %r8; sbb 8(%rsi), %r9; sbb 16(%rsi), %r10; sbb 24(%rsi), %r11
     mov %r8, (%rdi); mov %r9, 8(%rdi); mov %r10, 16(%rdi); mov %r11, 24(%rdi)
 """
+ARM_NEGATE = """
+    mov x8, #-19; mov x9, #-1; mov x10, #0x7fffffffffffffff; ldp x2, x3, [x1]; ldp x4, x5, [x1, #16]
+    subs x2, x8, x2; sbcs x3, x9, x3; sbcs x4, x9, x4; sbc x5, x10, x5
+    stp x2, x3, [x0]; stp x4, x5, [x0, #16]
+"""
+NEGATE = for_host(x86=X86_NEGATE, arm=ARM_NEGATE)
+FALSE_BORROW = NEGATE.replace("sbb 24", "stc; sbb 24").replace("sbc x5", "cmn xzr, xzr; sbc x5")
+EARLY_STORE = for_host(x86="movq $0, (%rdi)", arm="str xzr, [x0]") + NEGATE
 
 
 @pytest.fixture
@@ -55,7 +63,6 @@ def test_ratios_are_to_the_fastest_peer_and_to_the_fastest_on_the_same_engine():
     ]
 
 
-@needs_x86
 def test_the_committed_code_and_every_peer_give_right_answers(bench, pytestconfig):
     status, printed, _ = bench("--out", pytestconfig.rootpath / "out", "--json")
     assert status == 0
@@ -65,7 +72,7 @@ def test_the_committed_code_and_every_peer_give_right_answers(bench, pytestconfi
         for table in report["tables"]
     }
     assert set(names) == {(kernel, mode) for kernel in OPERATIONS for mode in ("latency", "throughput")}
-    assert all("x86-64" in raced for raced in names.values())
+    assert all(for_host(x86="x86-64", arm="neoverse-n1") in raced for raced in names.values())
     assert "libforge25519" in names[X25519, "latency"]
     for peer in ("AWS-LC", "ic-ec", "s2n-bignum"):
         assert peer in (names[X25519, "latency"] if peers.have_cargo() else report["left_out"][-1])
@@ -73,11 +80,10 @@ def test_the_committed_code_and_every_peer_give_right_answers(bench, pytestconfi
         assert "CryptOpt" in names["bignum_sqr_p25519", "throughput"]
 
 
-@needs_x86
 def test_it_says_who_was_left_out_and_which_clock_it_used(bench, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", "")
     write_model(tmp_path, "plain [x]", {NEG: NEGATE})
-    write_model(tmp_path, "future", {NEG: "ud2"}, features=["avx1024"])
+    write_model(tmp_path, "future", {NEG: for_host(x86="ud2", arm="udf #0")}, features=["avx1024"])
     status, printed, _ = bench("--out", tmp_path)
     assert status == 0
     assert printed.count("plain [x]") == 2
@@ -86,10 +92,9 @@ def test_it_says_who_was_left_out_and_which_clock_it_used(bench, tmp_path, monke
     assert clock.best_clock().description in printed
 
 
-@needs_x86
 @pytest.mark.parametrize(
     ("body", "symptom"),
-    [(NEGATE.replace("sbb 24", "stc; sbb 24"), ") gave"), ("movq $0, (%rdi)" + NEGATE, "in place gave")],
+    [(FALSE_BORROW, ") gave"), (EARLY_STORE, "in place gave")],
     ids=["false borrow", "early store"],
 )
 def test_a_wrong_answer_is_status_1_and_no_figures(bench, tmp_path, body, symptom):
@@ -100,7 +105,6 @@ def test_a_wrong_answer_is_status_1_and_no_figures(bench, tmp_path, body, sympto
     assert symptom in message
 
 
-@needs_x86
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
     [(["--kernel", "mul"], "choose from curve25519_x25519"), (["--kernel", X25519], "forge25519 generate")],
