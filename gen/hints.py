@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.ir import WORD_BYTES, Value
+from forge25519.gen.ir import WORD_BITS, Value
 from forge25519.gen.listing import Location, Memory
 from forge25519.gen.lower.facts import Fact, Lane, Word
 
@@ -55,7 +55,8 @@ def _is_located(fact: Fact, places: dict[Value, Location]) -> bool:
 
 
 def _fact(fact: Fact, formula_key: str, places: dict[Value, Location]) -> dict[str, object]:
-    entry = {"name": fact.name, formula_key: fact.formula, "radix": fact.radix}
+    layout = "radix" if isinstance(fact.radix, int) else "shifts"
+    entry = {"name": fact.name, formula_key: fact.formula, layout: fact.radix}
     bound = {"word_max": list(map(hex, fact.word_max))} if fact.word_max else {"max": hex(fact.max or 0)}
     return {**entry, "words": [_word(word, places) for word in fact.words], **bound}
 
@@ -63,10 +64,11 @@ def _fact(fact: Fact, formula_key: str, places: dict[Value, Location]) -> dict[s
 def _word(word: Word | str, places: dict[Value, Location]) -> str | int:
     if isinstance(word, str):
         return word
-    value, lane = word if isinstance(word, Lane) else (word, None)
+    value, lane, bits = word if isinstance(word, Lane) else (word, None, WORD_BITS)
+    size = "" if bits == WORD_BITS else ".s"
     if value.constant is not None:
         return value.constant
     place = places[value]
     if isinstance(place, Memory):
-        return f"{place.base}+{place.offset + WORD_BYTES * (lane or 0)}"
-    return str(place) if lane is None else f"{place}[{lane}]"
+        return f"{place.base}+{place.offset + bits // 8 * (lane or 0)}{size}"
+    return str(place) if lane is None else f"{place}{size}[{lane}]"

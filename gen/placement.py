@@ -1,7 +1,7 @@
-"""A placement: which field operations of a loop share one set of vector registers, and in which lanes."""
+"""Which field operations of a loop share one set of vector registers, and in which lanes."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 
 class Either(NamedTuple):
@@ -27,3 +27,17 @@ class Placement:
     loop: str
     state: tuple[str, ...]
     rows: tuple[Row, ...]
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """Pairs of the loop body's variable names that run on NEON, while the rest runs on a scalar engine.
+
+    Beside "a64", values are full words and only products are paired. Beside "umaddl", all are in radix
+    2^25.5, and `state` lists the pairs that stay on NEON between rounds, captured values included.
+    """
+
+    loop: str
+    scalar: Literal["a64", "umaddl"]
+    pairs: tuple[tuple[str, str], ...] = ()
+    state: tuple[tuple[str, str], ...] = ()

@@ -14,8 +14,9 @@ def list_schedule(
 ) -> Order:
     """Take the unit that can start first, the longest path to the end breaking ties.
 
-    Only the `lookahead` oldest waiting units compete, and none that would need more live values than
-    there are `registers`. The oldest is always allowed, so this cannot get stuck.
+    Scalar and vector units form two streams. Only the `lookahead` oldest of each compete, and none that
+    would need more live values than there are `registers`. The very oldest is always allowed, so this
+    cannot get stuck.
     """
     if lookahead == 1:
         return tuple(range(len(units)))
@@ -28,6 +29,9 @@ def list_schedule(
     for n, earlier in enumerate(orders.before):
         for unit_before in earlier:
             after[unit_before].append(n)
+
+    is_vector = [any(value.bank is Bank.VECTOR for value in unit[0].outs) for unit in units]
+    streams = [[n for n in range(len(units)) if is_vector[n] == kind] for kind in (False, True)]
 
     ports, slots = Ports(), 0
     ready_at: dict[Value, int] = {}
@@ -46,9 +50,11 @@ def list_schedule(
 
     while ready:
         oldest = min(ready)
-        rivals = sorted((n for n in ready if n < oldest + lookahead), key=urgency)
+        horizon = [stream[min(lookahead, len(stream)) - 1] if stream else 0 for stream in streams]
+        rivals = sorted((n for n in ready if n <= horizon[is_vector[n]]), key=urgency)
         chosen = next((n for n in rivals if n == oldest or fits(n)), oldest)
         del ready[chosen]
+        streams[is_vector[chosen]].remove(chosen)
         order.append(chosen)
         for instr in units[chosen]:
             cost = model.cost(instr.form)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from forge25519.gen.curves import field
 from forge25519.gen.curves.x25519 import three_level_ladder, two_level_ladder, x25519
 from forge25519.gen.dsl import Kernel
-from forge25519.gen.placement import Either, Placement
+from forge25519.gen.placement import Either, Pairing, Placement
 from forge25519.verify.errors import InputError, unknown
 
 
@@ -15,7 +15,7 @@ class Formula:
     """One way to compute a routine. With a placement, that loop runs on a vector engine."""
 
     kernel: Kernel
-    placement: Placement | None = None
+    placement: Placement | Pairing | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,24 @@ EIGHT_LANES = Placement(
     ),
 )
 
+# NEON takes the three dependent levels of the sum, and the scalar multiplier most of the doubling.
+THREE_PAIRS = Pairing(
+    loop="ladder",
+    scalar="umaddl",
+    state=(("x_2", "x_3"), ("z_2", "z_3"), ("x_1", "x_1")),
+    pairs=(
+        ("A", "C"),
+        ("B", "D"),
+        ("As", "Bs"),
+        ("DA", "CB"),
+        ("T", "S"),
+        ("TT", "x_sum"),
+        ("z_sum", "x_double"),
+    ),
+)
+# The end of the doubling is the one pair of products that a slow journey to NEON does not hold up.
+ONE_PAIR = Pairing(loop="ladder", scalar="a64", pairs=(("x_double", "z_double"),))
+
 
 def single(kernel: Kernel, *, output: str = "z", top_level: bool = False) -> Routine:
     """A routine with one formula."""
@@ -68,6 +86,9 @@ ROUTINES = {
             {
                 "three-level ladder": Formula(x25519(three_level_ladder)),
                 "two-level ladder": Formula(x25519(two_level_ladder), EIGHT_LANES),
+                "ten limbs": Formula(x25519(three_level_ladder), Pairing("ladder", "umaddl")),
+                "three pairs": Formula(x25519(three_level_ladder), THREE_PAIRS),
+                "one pair": Formula(x25519(three_level_ladder), ONE_PAIR),
             },
             output="res",
             top_level=True,

@@ -64,6 +64,11 @@ class Node:
             self.scope = max(scopes, key=lambda loop: loop.serial, default=None)
 
     @property
+    def factor(self) -> int:
+        """The constant in a product with one, else 0."""
+        return next((arg.value for arg in self.args if arg.op is Op.CONSTANT), 0) if self.op is Op.MUL else 0
+
+    @property
     def equation(self) -> str:
         """The node as a listing shows it."""
         names = [str(arg.value) if arg.op is Op.CONSTANT else arg.name for arg in self.args]

@@ -32,7 +32,7 @@ class A64(Words):
         if carry:
             if y.constant == WORD_MASK:
                 subtract, y = not subtract, self.zero
-            return self.emit("flags.sbcs" if subtract else "flags.adcs", x, y, carry)
+            return self.emit("chain.sbcs" if subtract else "chain.adcs", x, y, carry)
         if y.constant and is_offset(-y.constant & WORD_MASK):
             subtract, y = not subtract, self.builder.constant(-y.constant)
         immediate = "i" if y.constant is not None and is_offset(y.constant) else ""
@@ -76,6 +76,9 @@ class A64(Words):
         if isinstance(b, int) and is_offset(abs(b)):
             return self.op("alu.addi" if b >= 0 else "alu.subi", a, abs(b))
         return self.op("alu.add", a, b)
+
+    def add_shifted(self, a: Value, b: Value, bits: int) -> Value:
+        return self.op("alu.add_lsl" if bits <= CHEAP_SHIFT else "shifted.add_lsl", a, b, bits)
 
     def times(self, a: Value, b: Value, addend: int = 0) -> Value:
         if a.constant is not None:
@@ -132,7 +135,7 @@ class A64(Words):
 
     def select_by_sign(self, word: Value, if_set: Sequence[Value], if_clear: Sequence[Value]) -> list[Value]:
         last = self.builder.block.instrs[-1:]
-        fresh = last and last[0].form.name == "flags.adcs" and last[0].outs[0] is word
+        fresh = last and last[0].form.name == "chain.adcs" and last[0].outs[0] is word
         flags = last[0].outs[1] if fresh else self.op("flags.cmp", word, 0)
         return [
             x if x is y else self.op("select.mi", x, y, flags) for x, y in zip(if_set, if_clear, strict=True)

@@ -20,6 +20,7 @@ class Need(IntEnum):
 
     CANONICAL = P - 1
     TIGHT = 2**FIELD_BITS + 2**62  # the sum of two overflows by less than a word
+    LOOSE = 2**FIELD_BITS + 2**248  # still at most 2p, so one can be taken from another in four words
     NARROW = WRAP - 1
     LAZY = 2**8 * WRAP - 1
 

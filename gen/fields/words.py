@@ -50,6 +50,10 @@ class Words(ABC):
         flipped = [self.bitwise("xor", word, negative) for word in words]
         return self.subtract(flipped, [negative] * len(words))[0], negative
 
+    def add_shifted(self, a: Value, b: Value, bits: int) -> Value:
+        """a + b 2^bits mod 2^64."""
+        return self.plus(a, self.shift_left(b, bits))
+
     def signed_field(self, word: Value, start: int, bits: int) -> Value:
         """Some bits of a word, as a signed number."""
         return self.shift_right(

@@ -14,7 +14,8 @@ _SCALAR = by_mnemonic(
     {
         "alu": "mov movz movn movk adr adrp add sub neg and bic orr orn eor eon mvn lsl lsr asr ror "
         "ubfx ubfiz sbfx sbfiz uxtb uxth sxtb sxth sxtw",
-        "flags": "adds subs negs adcs sbcs ngcs ands bics cmp cmn tst ccmp ccmn",
+        "flags": "adds subs negs ands bics cmp cmn tst ccmp ccmn",
+        "chain": "adcs sbcs ngcs",
         "carry": "adc sbc ngc",
         "select": "csel csinc csinv csneg cinc cinv cneg cset csetm",
         "extr": "extr",

@@ -64,8 +64,8 @@ flags.adds      | r F | z z     | adds {o0}, {i0:z}, {i1:z}         | flags=F qu
 flags.addsi     | r F | r i     | adds {o0}, {i0}, {i1}             | flags=F quiet=alu.addi
 flags.subs      | r F | z z     | subs {o0}, {i0:z}, {i1:z}         | flags=F quiet=alu.sub
 flags.subsi     | r F | r i     | subs {o0}, {i0}, {i1}             | flags=F quiet=alu.subi
-flags.adcs      | r F | z z F   | adcs {o0}, {i0:z}, {i1:z}         | flags=F quiet=carry.adc
-flags.sbcs      | r F | z z F   | sbcs {o0}, {i0:z}, {i1:z}         | flags=F quiet=carry.sbc
+chain.adcs      | r F | z z F   | adcs {o0}, {i0:z}, {i1:z}         | flags=F quiet=carry.adc
+chain.sbcs      | r F | z z F   | sbcs {o0}, {i0:z}, {i1:z}         | flags=F quiet=carry.sbc
 flags.cmp       | F   | r i     | cmp {i0}, {i1}                    | flags=F
 flags.tst       | F   | r rb    | tst {i0}, {i1}                    | flags=F
 flags.ccmp_ne   | F   | r F     | ccmp {i0}, #0, #0, ne             | flags=F

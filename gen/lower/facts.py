@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from forge25519.gen.ir import Block, Value
+from forge25519.gen.ir import WORD_BITS, Block, Value
 
 
 class Lane(NamedTuple):
-    """One word of a vector."""
+    """One word of a vector, or half of one."""
 
     vector: Value
     lane: int
+    bits: int = WORD_BITS
 
 
 Word = Value | Lane
@@ -24,7 +25,7 @@ class Fact:
 
     name: str
     formula: str | None
-    radix: int
+    radix: int | tuple[int, ...]  # or the bit at which each word starts
     words: tuple[Word | str, ...]
     max: int | None
     word_max: tuple[int, ...] | None
@@ -59,7 +60,7 @@ class Facts:
         stem: str,
         formula: str | None,
         words: Sequence[Word],
-        radix: int,
+        radix: int | tuple[int, ...],
         bound: int | Sequence[int],
         cut: Cut | None = None,
     ) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import TypeVar
 
-from forge25519.gen.dsl.graph import Loop, Node, Op
+from forge25519.gen.dsl.graph import Kind, Loop, Node, Op
 from forge25519.gen.fields.ifma import LANES, OPERAND_MAX, Ifma, Vector
 from forge25519.gen.fields.naturals import Natural
 from forge25519.gen.fields.saturated import Need
@@ -49,7 +49,8 @@ class LaneState:
     def __init__(self, loop: Loop, placement: Placement, scalar: ScalarLowering, engine: Ifma) -> None:
         self.loop, self.placement, self.scalar, self.engine = loop, placement, scalar, engine
         self.field = Unsaturated(engine)
-        self.nodes = {node.name: node for node in loop.body}
+        self.nodes = [node for node in loop.body if node.kind is Kind.BIT]
+        self.named = {node.name: node for node in loop.body}
         self.bits = list(dict.fromkeys(node.args[0] for node in loop.body if node.op is Op.SELECT))
         self.cases: list[Case] = list(product((False, True), repeat=len(self.bits)))
         self.rows: list[Row] = []
@@ -58,7 +59,7 @@ class LaneState:
 
     def first(self, initial: dict[Node, Node]) -> list[Value]:
         limbs: dict[Node, list[Value]] = {}
-        sources = [initial[self.nodes[name]] for name in self.placement.state]
+        sources = [initial[self.named[name]] for name in self.placement.state]
         for source in dict.fromkeys(sources):
             self.scalar.builder.note = self.scalar.choices.place = source.name
             number, name = self.scalar.within(source, Need.NARROW)
@@ -69,14 +70,20 @@ class LaneState:
         self.scalar.builder.note = "state"
         return [self.engine.from_words([limbs[source][k] for source in sources]) for k in range(COUNT)]
 
-    def assume(self, variables: Sequence[Value], cut: Cut | None) -> None:
+    def assume(self, variables: Sequence[Value], cut: Cut | None, kept: Sequence[Node]) -> None:
         for variable in variables:
             variable.stays_in_register = True
         self.rows, names = [], self.placement.state
         meanings = [self.loop.invariant.get(name) for name in names]
         self._add_row("state", self._cells(names), [Vector(v, PRODUCT_MAX) for v in variables], meanings, cut)
 
+    def lower(self, node: Node) -> None:
+        self.scalar.lower(node)
+
     def step(self) -> list[Value]:
+        self.scalar.builder.block.remarks += [
+            n.equation for n in self.loop.body if n.kind is Kind.FIELD and n.args
+        ]
         for number, names in enumerate(self.placement.rows, start=1):
             label = self.scalar.builder.note = self.scalar.choices.place = f"row{number}"
             shown = (f"{name.if_set}|{name.if_clear}" if isinstance(name, Either) else name for name in names)
@@ -85,13 +92,13 @@ class LaneState:
             made = [node for lanes in cells.values() for node in lanes if not self._placed(node)]
             if any(node.op is not Op.MUL for node in made):
                 limbs, formulas = self._sums(cells)
-            elif all(_factor(node) for node in made):
+            elif all(node.factor for node in made):
                 limbs, formulas = self._multiples(cells)
             else:
                 limbs, formulas = self._products(cells)
             self._add_row(label, cells, limbs, formulas)
         following = dict(zip(self.loop.state, self.loop.next_state, strict=True))
-        expected = self._cells([following[self.nodes[name]].name for name in self.placement.state])
+        expected = self._cells([following[self.named[name]].name for name in self.placement.state])
         assert self.rows[-1].cells == expected, "the last row must be the next state"
         assert all(limb.max <= PRODUCT_MAX for limb in self.rows[-1].limbs), "the loop's bounds must close"
         return [limb.value for limb in self.rows[-1].limbs]
@@ -127,8 +134,8 @@ class LaneState:
     def _cells(self, names: Sequence[str | Either]) -> Cells:
         def cell(name: str | Either, case: Case) -> Node:
             if isinstance(name, Either):
-                name = name.if_set if case[self.bits.index(self.nodes[name.bit])] else name.if_clear
-            return self._resolve(self.nodes[name], case)
+                name = name.if_set if case[self.bits.index(self.named[name.bit])] else name.if_clear
+            return self._resolve(self.named[name], case)
 
         return {case: [cell(name, case) for name in names] for case in self.cases}
 
@@ -227,7 +234,7 @@ class LaneState:
 
     def _multiples(self, cells: Cells) -> tuple[Limbs, list[str]]:
         [lanes] = {tuple(lanes) for lanes in cells.values()}
-        factors = [0 if self._placed(node) else _factor(node) for node in lanes]
+        factors = [0 if self._placed(node) else node.factor for node in lanes]
         operands = {
             n: a for n in range(LANES) if factors[n] for a in lanes[n].args if a.op is not Op.CONSTANT
         }
@@ -254,8 +261,3 @@ class LaneState:
         )
         formulas = self._each(cells, lambda case, n, _: f"{a_names[case][n]} * {b_names[case][n]}")
         return self.field.multiply(a, b), self._formulas(formulas)
-
-
-def _factor(node: Node) -> int:
-    """The constant in a product with one, else 0."""
-    return next((arg.value for arg in node.args if arg.op is Op.CONSTANT), 0)

@@ -1,6 +1,6 @@
 """Lowers a whole routine: picks its engine and formula, then walks its nodes, loops and outputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from heapq import heappop, heappush
@@ -10,14 +10,18 @@ from forge25519.gen.curves.catalogue import Formula, Routine
 from forge25519.gen.dsl.graph import Kind, Loop, Node, Op
 from forge25519.gen.fields.a64 import A64
 from forge25519.gen.fields.ifma import Ifma
+from forge25519.gen.fields.neon import Neon
 from forge25519.gen.fields.saturated import SIZE, Need
 from forge25519.gen.fields.words import Words
 from forge25519.gen.fields.x86 import Adx, Baseline
 from forge25519.gen.ir import WORD_BYTES, Address, Bank, Block, Builder, Function, Space, Value
 from forge25519.gen.lower.facts import Facts
+from forge25519.gen.lower.hybrid_limbs import HybridLimbs
+from forge25519.gen.lower.hybrid_words import HybridWords
 from forge25519.gen.lower.lanes import LaneState
 from forge25519.gen.lower.scalar import ScalarLowering
 from forge25519.gen.lower.state import State, WordState
+from forge25519.gen.placement import Pairing, Placement
 from forge25519.gen.uarch import Model
 
 SCALAR_ENGINES: tuple[type[Words], ...] = (Adx, Baseline, A64)
@@ -41,10 +45,7 @@ class Lowered:
 def lower(routine: Routine, model: Model, answers: Mapping[str, str]) -> Lowered:
     """Only the model's CPU features matter here: they say which engines and formulas are on offer."""
     choices, builder = Choices(answers), Builder()
-    has_lanes = Ifma.features <= model.features
-    formula = choices.overall(
-        "formula", [n for n, f in routine.formulas.items() if has_lanes or not f.placement]
-    )
+    formula = choices.overall("formula", [n for n, f in routine.formulas.items() if _runs(f, model)])
     engines = {
         e.name: e for e in SCALAR_ENGINES if e.isa is model.instruction_set and e.features <= model.features
     }
@@ -60,8 +61,20 @@ def lower(routine: Routine, model: Model, answers: Mapping[str, str]) -> Lowered
     saved = len(model.instruction_set.callee_saved)
     if len(lookahead) == 1:  # only a short routine notices the cost of saving them
         saved = int(choices.here("saved registers", [str(count) for count in range(saved, -1, -1)]))
-    name = Ifma.name if walk.formula.placement else engine.name
+    name = _vector_engine(walk.formula) or engine.name
     return Lowered(builder.function, walk.scalar.facts, choices.asked, name, formula, lookahead, saved)
+
+
+def _runs(formula: Formula, model: Model) -> bool:
+    if isinstance(formula.placement, Pairing):
+        return model.instruction_set is A64.isa
+    return not formula.placement or Ifma.features <= model.features
+
+
+def _vector_engine(formula: Formula) -> str | None:
+    if isinstance(placement := formula.placement, Pairing):
+        return f"{Neon.name}+{placement.scalar}" if placement.pairs else placement.scalar
+    return Ifma.name if placement else None
 
 
 class _Walk:
@@ -77,7 +90,7 @@ class _Walk:
         output = builder.argument()
         for parameter in kernel.parameters:
             scalar.argument(parameter)
-        self._nodes(kernel.nodes)
+        self._nodes(kernel.nodes, scalar.lower)
         words: list[Value] = []
         for node in kernel.outputs:
             builder.note = self.choices.place = node.name
@@ -94,14 +107,14 @@ class _Walk:
     def _start_block(self, label: str, title: str) -> None:
         self.choices.block = self.builder.start_block(label, title).label
 
-    def _nodes(self, nodes: Sequence[Node]) -> None:
+    def _nodes(self, nodes: Sequence[Node], lower_one: Callable[[Node], None]) -> None:
         for node in self._ordered(nodes):
             if node.loop:
                 self._loop(node.loop, node.args)
             elif node.op is Op.RESULT:
                 self._result(node)
             else:
-                self.scalar.lower(node)
+                lower_one(node)
 
     def _ordered(self, nodes: Sequence[Node]) -> Sequence[Node]:
         """The written order, with each field operation moved as many places as the plan says."""
@@ -131,11 +144,7 @@ class _Walk:
         initial, captured = dict(zip(loop.state, args, strict=False)), args[len(loop.state) :]
         placed = placement if placement and placement.loop == loop.name else None
         outside, self.choices.block = self.choices.block, loop.name
-        state = self.states[loop] = (
-            LaneState(loop, placed, scalar, Ifma(self.engine, self.model.features))
-            if placed
-            else WordState(loop, scalar)
-        )
+        state = self.states[loop] = self._state(loop, placed, captured)
         self.choices.block = outside
         for node in captured:
             if node.kind is Kind.INTEGER:
@@ -151,7 +160,7 @@ class _Walk:
         )
         self.choices.block = builder.block.label
         for word in (counter, *variables[: len(bits)]):
-            word.stays_in_register = placed is not None  # a vector loop has scalar registers to spare
+            word.stays_in_register = isinstance(state, LaneState)  # it has scalar registers to spare
         scalar.rounds.update((node, (counter, loop.rounds)) for node in loop.body if node.op is Op.ROUND)
         builder.block.remarks += [
             f"invariant: {name} = {means}" for name, means in loop.invariant.items() if name != means
@@ -161,18 +170,12 @@ class _Walk:
             cut = scalar.facts.cut(builder.block, round_number) if loop.invariant else None
             for bit, word in zip(bits, variables, strict=False):
                 scalar.record_flag(bit, word, cut)
-            state.assume(variables[len(bits) :], cut)
-            for node in kept:
-                scalar.record(node, scalar.elements[node].number, loop.invariant[node.name], cut)
+            state.assume(variables[len(bits) :], cut, kept)
 
         outer = dict(scalar.elements)  # what the body makes of outer values does not outlive it
         kept = [node for node in captured if node.name in loop.invariant]
         assume(loop.rounds[0], kept)
-        self._nodes([node for node in loop.body if not placed or node.kind is Kind.BIT])
-        if placed:
-            builder.block.remarks += [
-                node.equation for node in loop.body if node.kind is Kind.FIELD and node.args
-            ]
+        self._nodes(state.nodes, state.lower)
         updates = [*(scalar.flags[new].word for new in bits.values()), *state.step()]
         builder.note = "next round"
         self.engine.close_loop(counter, dict(zip(variables, updates, strict=True)))
@@ -180,6 +183,16 @@ class _Walk:
         scalar.elements = outer
         self._start_block(f"after_{loop.name}", f"After the {loop.name} loop")
         assume(loop.rounds[-1] + loop.rounds.step, ())
+
+    def _state(self, loop: Loop, placed: Placement | Pairing | None, captured: Sequence[Node]) -> State:
+        match placed:
+            case Placement():
+                return LaneState(loop, placed, self.scalar, Ifma(self.engine, self.model.features))
+            case Pairing(scalar="umaddl"):
+                return HybridLimbs(loop, placed, self.scalar, captured)
+            case Pairing():
+                return HybridWords(loop, placed, self.scalar)
+        return WordState(loop, self.scalar)
 
     def _result(self, node: Node) -> None:
         loop = node.args[0].loop

@@ -85,13 +85,16 @@ class ScalarLowering:
         else:
             self.record(node, number, None)
 
+    def begin(self, *nodes: Node) -> None:
+        """Start on operations that share their instructions."""
+        self.builder.note = self.choices.place = "_".join(node.name for node in nodes)
+        self.builder.block.remarks += [node.equation for node in nodes if node.op is not Op.CONSTANT]
+
     def lower(self, node: Node) -> None:
         """Emit the instructions for one node."""
         if node.op in (Op.INPUT, Op.STATE, Op.ROUND):
             return
-        self.builder.note = self.choices.place = node.name
-        if node.op is not Op.CONSTANT:
-            self.builder.block.remarks.append(node.equation)
+        self.begin(node)
         if node.kind is Kind.BIT:
             self.record_flag(node, self._bit(node))
         elif node.kind is Kind.INTEGER:

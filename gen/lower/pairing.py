@@ -1,0 +1,32 @@
+"""Walks the body of a loop so that the two operations of each pair come together."""
+
+from collections.abc import Iterator
+
+from forge25519.gen.dsl.graph import Kind, Loop, Node
+from forge25519.gen.placement import Pairing
+
+Group = tuple[Node, ...]
+
+
+class PairWalk:
+    """Hands out each node once, alone or with its partner, after all that they need."""
+
+    def __init__(self, loop: Loop, pairing: Pairing) -> None:
+        named = {node.name: node for node in loop.body}
+        self._pairs = {
+            named[name]: (named[pair[0]], named[pair[1]]) for pair in pairing.pairs for name in pair
+        }
+        # What the pairs need comes first, so that the vector unit can start while scalar work is left.
+        wanted = (*(node for node in loop.body if node.kind is Kind.BIT), *self._pairs, *loop.body)
+        self._waiting = set(loop.body)
+        self.nodes = list(dict.fromkeys(n for node in wanted for group in self.up_to(node) for n in group))
+        self._waiting = set(loop.body)
+
+    def up_to(self, node: Node) -> Iterator[Group]:
+        """The groups that are still to be lowered for this node's sake, its own last."""
+        if node in self._waiting:
+            group = self._pairs.get(node, (node,))
+            self._waiting.difference_update(group)
+            for arg in (arg for member in group for arg in member.args):
+                yield from self.up_to(arg)
+            yield group
