@@ -9,6 +9,7 @@ from functools import cached_property
 
 from forge25519.gen.backend.allocate import allocate
 from forge25519.gen.backend.homes import Layout, lay_out
+from forge25519.gen.backend.justify import justify
 from forge25519.gen.backend.orders import (
     Order,
     Orders,
@@ -27,6 +28,8 @@ from forge25519.gen.lower.routine import Lowered, lower
 from forge25519.gen.plan import BlockPlan, Plan
 from forge25519.gen.uarch import Model
 
+LATENESS = {"whole midway": 0.6, "whole late": 1.0}
+
 
 def _digest(parts: Iterable[object]) -> str:
     return hashlib.sha256(repr(list(parts)).encode()).hexdigest()[:16]
@@ -39,7 +42,7 @@ class Source:
     block: Block
     layout: Layout
     model: Model
-    lookahead: int
+    lookahead: str  # a number of units for the list scheduler, or a way to justify them all
 
     @cached_property
     def units(self) -> list[Unit]:
@@ -66,7 +69,7 @@ class Source:
 
 @dataclass(frozen=True, eq=False)
 class Scheduled:
-    """A block in the order that `saved` gives it, or the list scheduler's where that does not fit."""
+    """A block in the order that `saved` gives it, or a fresh one where that does not fit."""
 
     source: Source
     saved: BlockPlan | None = None
@@ -77,8 +80,10 @@ class Scheduled:
         source, saved = self.source, self.saved
         if saved and saved.lowered == source.digest and source.orders.allows(saved.order):
             return saved.order
+        if lateness := LATENESS.get(source.lookahead):
+            return justify(source.units, source.orders, range(len(source.units)), source.model, lateness)
         registers = {bank: len(names) - 2 for bank, names in source.layout.registers.items()}
-        return list_schedule(source.units, source.orders, source.model, source.lookahead, registers)
+        return list_schedule(source.units, source.orders, source.model, int(source.lookahead), registers)
 
     @cached_property
     def allocated(self) -> Section:

@@ -26,7 +26,7 @@ from forge25519.gen.uarch import Model
 
 SCALAR_ENGINES: tuple[type[Words], ...] = (Adx, Baseline, A64)
 SHIFTS = ("0", "-1", "1", "-2", "2", "-3", "3", "-5", "5", "-8", "8", "-13", "13")
-LOOKAHEADS = ("1", "8", "24", "64", "256", "1024")
+LOOKAHEADS = ("1", "8", "24", "64", "256", "1024", "whole midway", "whole late")
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Lowered:
     decisions: dict[str, Decision]
     engine: str
     formula: str
-    lookahead: dict[Block, int]
+    lookahead: dict[Block, str]
     saved_registers: int  # how many callee-saved ones the allocator may take
 
 
@@ -57,7 +57,7 @@ def lower(routine: Routine, model: Model, answers: Mapping[str, str]) -> Lowered
     lookahead = {}
     for block in builder.function.blocks:
         choices.block, choices.place = block.label, ""
-        lookahead[block] = int(choices.here("lookahead", LOOKAHEADS))
+        lookahead[block] = choices.here("lookahead", LOOKAHEADS)
     saved = len(model.instruction_set.callee_saved)
     if len(lookahead) == 1:  # only a short routine notices the cost of saving them
         saved = int(choices.here("saved registers", [str(count) for count in range(saved, -1, -1)]))

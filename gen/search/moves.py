@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator
 from itertools import product
 from random import Random
 
-from forge25519.gen.candidate import Candidate
+from forge25519.gen.backend.justify import justify
+from forge25519.gen.candidate import LATENESS, Candidate
 
 Move = Callable[[Candidate, str, Random], Candidate]
 ALGORITHM = ("formula", "engine")
-FRESH = 0.3  # the share of changes that are scheduled afresh; the others keep the order
+FRESH = 0.3  # the share of changes that are scheduled afresh, or in a justified block, that are not
+JUSTIFIED = 0.1  # the share of moves of units after which the whole block is packed again
 MOST_OPTIONS = 8  # tried in a sweep over one topic
 
 
@@ -50,15 +52,19 @@ def rechoose(candidate: Candidate, label: str, random: Random) -> Candidate:
         for key in random.choices(keys, weights, k=random.choice((1, 1, 2, 3)))
     }
     changed = candidate.choosing(changes, label)
-    if any(key.endswith(("shift", "lookahead")) for key in changes) or random.random() < FRESH:
+    fresh = 1 - FRESH if changed.blocks[label].source.lookahead in LATENESS else FRESH
+    if any(key.endswith(("shift", "lookahead")) for key in changes) or random.random() < fresh:
         return changed
     return changed.with_block(changed.blocks[label].ordered_like(candidate.blocks[label]))
 
 
 def reorder(candidate: Candidate, label: str, random: Random) -> Candidate:
-    """Move some units, and allocate again."""
+    """Move some units, now and then let all the others settle around them, and allocate again."""
     block = candidate.blocks[label]
-    return candidate.with_block(block.reordered(block.source.orders.neighbour(block.order, random)))
+    source, order = block.source, block.source.orders.neighbour(block.order, random)
+    if random.random() < JUSTIFIED:
+        order = justify(source.units, source.orders, order, source.model, random.uniform(0.3, 1))
+    return candidate.with_block(block.reordered(order))
 
 
 def repolish(candidate: Candidate, label: str, random: Random) -> Candidate:
