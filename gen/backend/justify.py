@@ -18,7 +18,7 @@ Edges = list[list[tuple[int, int]]]  # for each instruction, its neighbours and 
 def justify(
     units: Sequence[Unit], orders: Orders, order: Sequence[int], model: Model, lateness: float
 ) -> Order:
-    """Order the units by a time between their earliest (lateness 0) and their latest (1), which spills less."""
+    """Order the units by a time from their earliest (lateness 0) to their latest (1), which spills less."""
     instrs = [instr for n in order for instr in units[n]]
     costs = [model.cost(instr.form) for instr in instrs]
     made = {v: (n, costs[n].delay(k)) for n, instr in enumerate(instrs) for k, v in enumerate(instr.outs)}

@@ -61,8 +61,9 @@ THREE_PAIRS = Pairing(
         ("z_sum", "x_double"),
     ),
 )
-# The end of the doubling is the one pair of products that a slow journey to NEON does not hold up.
+# Words take long to reach NEON and return, so no chain of products may go there twice.
 ONE_PAIR = Pairing(loop="ladder", scalar="a64", pairs=(("x_double", "z_double"),))
+TWO_PAIRS = Pairing(loop="ladder", scalar="a64", pairs=(("DA", "CB"), ("x_double", "z_double")))
 
 
 def single(kernel: Kernel, *, output: str = "z", top_level: bool = False) -> Routine:
@@ -70,6 +71,7 @@ def single(kernel: Kernel, *, output: str = "z", top_level: bool = False) -> Rou
     return Routine({"as written": Formula(kernel)}, output, top_level)
 
 
+_RFC_LADDER = x25519(three_level_ladder)
 ROUTINES = {
     routine.kernel.name: routine
     for routine in (
@@ -84,11 +86,12 @@ ROUTINES = {
         single(field.bignum_inv_p25519, top_level=True),
         Routine(
             {
-                "three-level ladder": Formula(x25519(three_level_ladder)),
+                "three-level ladder": Formula(_RFC_LADDER),
                 "two-level ladder": Formula(x25519(two_level_ladder), EIGHT_LANES),
-                "ten limbs": Formula(x25519(three_level_ladder), Pairing("ladder", "umaddl")),
-                "three pairs": Formula(x25519(three_level_ladder), THREE_PAIRS),
-                "one pair": Formula(x25519(three_level_ladder), ONE_PAIR),
+                "ten limbs": Formula(_RFC_LADDER, Pairing("ladder", "umaddl")),
+                "ten limbs, three pairs": Formula(_RFC_LADDER, THREE_PAIRS),
+                "words, one pair": Formula(_RFC_LADDER, ONE_PAIR),
+                "words, two pairs": Formula(_RFC_LADDER, TWO_PAIRS),
             },
             output="res",
             top_level=True,
