@@ -44,7 +44,7 @@ def test_field_routines_under_random_plans(name, symbol, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(2))
-@pytest.mark.parametrize("formula", ROUTINES["curve25519_x25519"].formulas)
+@pytest.mark.parametrize("formula", ["three-level ladder", "two-level ladder"])
 @pytest.mark.parametrize("engine", ["baseline", "adx"])
 def test_x25519_under_random_plans(engine, formula, seed, tmp_path):
     name = "zen5" if formula.startswith("two") else "skylake" if engine == "adx" else "x86-64"
@@ -125,6 +125,22 @@ def test_orders_that_break_a_carry_or_an_overlap_are_illegal():
     last_load = max(n for n, op in enumerate(ops) if touches(op.ins))
     first_store = min(n for n, op in enumerate(ops) if touches(op.outs))
     assert last_load in block.polishes.before[first_store]
+
+
+@pytest.mark.parametrize(
+    ("name", "best", "others"),
+    [
+        ("neoverse-n1", "ten limbs, three pairs", ["ten limbs", "words, two pairs", "three-level ladder"]),
+        ("neoverse-v1", "words, two pairs", ["ten limbs, three pairs", "three-level ladder"]),
+    ],
+)
+def test_each_core_gets_the_hybrid_that_suits_its_multiplier(name, best, others):
+    def cycles(formula, lookahead="whole late"):
+        choices = {"formula": formula, "ladder.lookahead": lookahead}
+        return Candidate.build(ROUTINES["curve25519_x25519"], model(name), choices, {}).block_cycles("ladder")
+
+    assert cycles(best) < min(map(cycles, others))
+    assert cycles(best) < 0.85 * cycles(best, "1")
 
 
 def test_scheduling_interleaves_field_operations():

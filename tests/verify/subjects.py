@@ -56,9 +56,9 @@ def foreign(name, isa="x86-64"):
     return Subject(decode(function), find_contract(name, Representation()))
 
 
-def write_generated(folder, name, model, seed=None):
+def write_generated(folder, name, model, seed=None, formula=None):
     """Write a routine and its hints, with the generator's default choices or, given a seed, random ones."""
-    choices = {"formula": "two-level ladder" if model == "zen5" else "three-level ladder"}
+    choices = {"formula": formula or ("two-level ladder" if model == "zen5" else "three-level ladder")}
     random, [target] = Random(seed), find_models(model)
     for _ in range(0 if seed is None else 2):  # Some answers raise further questions.
         decisions = Candidate.build(ROUTINES[name], target, choices, {}).lowered.decisions
@@ -74,9 +74,9 @@ def decode_file(path):
 
 
 @cache
-def ours(model, name):
+def ours(model, name, formula=None):
     with TemporaryDirectory() as folder:
-        path = write_generated(Path(folder), name, model)
+        path = write_generated(Path(folder), name, model, formula=formula)
         program = decode_file(path)
         return Subject(program, find_contract(name, Representation()), load_hints(hints_path(path)))
 

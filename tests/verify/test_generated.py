@@ -31,6 +31,14 @@ def test_any_ladder_is_proved(tmp_path, model):
     assert ("avx512ifma" in report.features) == (model == "zen5")
 
 
+@pytest.mark.parametrize("formula", ["ten limbs, three pairs", "words, two pairs"])
+def test_any_hybrid_ladder_is_proved(tmp_path, formula):
+    report = verify_file(write_generated(tmp_path, "curve25519_x25519", "neoverse-n1", 1, formula))
+    assert (report.verdict, report.unproved) == (Verdict.PROVED, ()), report.reason
+    assert report.wipes_secrets
+    assert report.unwinds
+
+
 def count(tally, outcome):
     return sum(number for (_, each), number in tally.items() if each == outcome)
 
