@@ -25,6 +25,7 @@ from forge25519.gen.curves.catalogue import Routine
 from forge25519.gen.ir import Block, Value
 from forge25519.gen.listing import Listing, Section
 from forge25519.gen.lower.routine import Lowered, lower
+from forge25519.gen.options import NO_OPTIONS
 from forge25519.gen.plan import BlockPlan, Plan
 from forge25519.gen.uarch import Model
 
@@ -162,7 +163,7 @@ class Candidate:
     ) -> Candidate:
         """Lower the routine. A saved order is kept for each block that still has its hash."""
         lowered = lower(routine, model, choices)
-        layout = lay_out(lowered.function, model.instruction_set, lowered.saved_registers)
+        layout = lay_out(lowered.function, model.instruction_set, lowered.saved_registers, model.options)
         blocks = {
             block.label: Scheduled(Source(block, layout, model, lookahead), saved.get(block.label))
             for block, lookahead in lowered.lookahead.items()
@@ -186,7 +187,9 @@ class Candidate:
     @property
     def listing(self) -> Listing:
         """All the allocated code."""
-        return Listing(tuple(block.section for block in self.blocks.values()))
+        blocks = list(self.blocks.values())
+        arguments = blocks[0].source.layout.stack_arguments
+        return Listing(tuple(block.section for block in blocks), arguments, self.model.options.frame_pointer)
 
     @property
     def is_straight(self) -> bool:
@@ -194,9 +197,9 @@ class Candidate:
         return len(self.blocks) == 1
 
     def block_cycles(self, label: str) -> float:
-        """Modelled cycles that a call spends in a block; if it is alone, the mean of both figures."""
+        """Modelled cycles that a call spends in a block; if it is alone, as the goal weighs them."""
         if self.is_straight:
-            return sum(self.cycles()) / 2
+            return self.model.options.score(self.cycles())
         section = self.blocks[label].section
         return section.block.runs * section_cycles(section, self.model, self.model.instruction_set)
 
@@ -213,6 +216,7 @@ class Candidate:
             model=self.model.name,
             model_digest=self.model.digest,
             seed=seed,
+            options=None if self.model.options == NO_OPTIONS else self.model.options,
             choices=self.choices,
             blocks={label: block.plan for label, block in self.blocks.items()},
         )

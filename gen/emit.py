@@ -75,6 +75,7 @@ def assembly(candidate: Candidate, provenance: Sequence[str] = (), symbol: str |
     routine, listing, isa = candidate.routine, candidate.listing, candidate.model.instruction_set
     symbol = symbol or routine.kernel.name
     names = [routine.output, *(parameter.node.name for parameter in routine.kernel.parameters)]
+    stacked = ", ".join(names[len(isa.arguments) :])
     heads = {section.block.head for section in listing.sections}
     template = _environment().get_template(f"{isa.name}.S.j2")
     return template.render(
@@ -83,7 +84,7 @@ def assembly(candidate: Candidate, provenance: Sequence[str] = (), symbol: str |
         prototype=prototype(routine),
         abi=isa.abi,
         preamble=isa.preamble,
-        arguments=zip(isa.arguments, names, strict=False),
+        arguments=[*zip(isa.arguments, names, strict=False), *[("stack", stacked)] * bool(stacked)],
         features=sorted(listing.features),
         provenance=provenance,
         frame=isa.frame(listing, wipe=routine.top_level),

@@ -52,6 +52,8 @@ class Listing:
     """A whole allocated function, less the entry and exit code that its ISA adds."""
 
     sections: tuple[Section, ...]
+    stack_arguments: tuple[Memory, ...] = ()  # where the entry code copies those that came on the stack
+    keeps_frame_pointer: bool = False
 
     @property
     def ops(self) -> Iterator[Op]:

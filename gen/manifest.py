@@ -4,9 +4,10 @@ import json
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from forge25519.gen.files import read_record
+from forge25519.gen.options import Options
 from forge25519.gen.plan import Measurement
 
 MANIFEST = "manifest.json"
@@ -28,6 +29,7 @@ class Entry(BaseModel):
     formula: str
     choices: dict[str, str]
     plan: str
+    options: Options | None = Field(None, exclude_if=lambda options: options is None)
     modelled: Modelled
     measured: Measurement | None
     size: int

@@ -6,23 +6,51 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from random import Random
+from typing import NamedTuple
 
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.curves.catalogue import Routine, find_routines
+from forge25519.gen.curves.catalogue import Routine
 from forge25519.gen.emit import assembly, contract, header, prototype
 from forge25519.gen.files import install, locked
 from forge25519.gen.hints import hints
 from forge25519.gen.manifest import MANIFEST, Entry, Manifest, Modelled, load_manifest
+from forge25519.gen.options import NO_OPTIONS, Options
 from forge25519.gen.plan import Plan, load_plan, plan_name
-from forge25519.gen.search.modelled import search
+from forge25519.gen.search.modelled import climb, search
+from forge25519.gen.source import UserRoutine, load_routines
+from forge25519.gen.specification import specification
 from forge25519.gen.uarch import BUILTIN, Model, builtin_models, find_models
+from forge25519.gen.workers import workers
 from forge25519.verify.api import verify_file
 from forge25519.verify.errors import InputError
 from forge25519.verify.hints import hints_path
 from forge25519.verify.report import NotProved, Progress, Verdict
+from forge25519.verify.specification import specification_path
 from forge25519.verify.toolchain import Toolchain
 
 HEADER = "forge25519_kernels.h"
+JOBS_PER_MODEL = 6  # by default; this keeps one model under 2 GiB, and its longest kernel outlasts the rest
+MAX_FRAME = 31_000  # bytes; an Arm load reaches 32,760, and the arguments lie beyond the frame
+
+
+class Saved(NamedTuple):
+    """A plan and its file."""
+
+    path: Path
+    plan: Plan
+
+
+@dataclass(frozen=True)
+class Task:
+    """All that a worker needs to make one kernel."""
+
+    routine: Routine
+    model: Model
+    saved: Saved | None
+    options: Options
+    uarch: str
+    cc: str | None
 
 
 @dataclass(frozen=True)
@@ -51,25 +79,46 @@ def generate(
     kernels: Sequence[str] | None = None,
     out: Path = Path("out"),
     *,
+    source: Path | None = None,
+    options: Options = NO_OPTIONS,
+    jobs: int | None = None,
+    cluster: str | None = None,
     cc: str | None = None,
     progress: Progress = quietly,
 ) -> list[Manifest]:
     """Write proved kernels into `out/<model>/`, and return a manifest of those written for each model.
 
-    `uarch` is a model's name, "host", "all" or a TOML file; no `kernels` means every one. Raises
-    InputError for bad input and NotProved if a check fails; either way that model's folder is unchanged.
+    `uarch` is a model's name, "host", "all" or a TOML file. `kernels` are built-in ones, or those of the
+    Python file `source`; none means every one. The work goes to `jobs` processes, by default one a core,
+    or to the Dask scheduler at `cluster`; the bytes are the same. Raises InputError for bad input and
+    NotProved if a check fails; either way that model's folder is unchanged.
     """
-    models, routines = find_models(uarch), find_routines(kernels)
-    manifests = []
+    models, routines = find_models(uarch), load_routines(kernels, source)
     for model in models:
-        folder = out / model.name
-        check_folder(folder)
-        results = []
-        for routine in routines:
-            planned = find_plan(routine, model, folder, progress)
-            results.append(prove(planned, uarch, cc, progress))
-        manifests.append(publish(folder, model, results))
-    return manifests
+        model.with_options(options)
+        check_folder(out / model.name)
+    tasks = [
+        Task(routine, model, _saved_plan(routine, model, out / model.name), options, uarch, cc)
+        for model in models
+        for routine in sorted(routines, key=lambda routine: not routine.top_level)  # the longest first
+    ]
+    proved: dict[str, dict[str, Proved]] = {model.name: {} for model in models}
+    manifests = {}
+    with workers(jobs, cluster, most=JOBS_PER_MODEL * len(models)) as pool:
+        for n, result in pool.run(make, tasks, progress):
+            model = tasks[n].model
+            (done := proved[model.name])[result.symbol] = result
+            if len(done) == len(routines):
+                manifests[model.name] = publish(
+                    out / model.name, model, [done[r.kernel.name] for r in routines]
+                )
+    return [manifests[model.name] for model in models]
+
+
+def make(task: Task, progress: Progress) -> Proved:
+    """Plan, emit and prove one kernel."""
+    planned = _plan(task.routine, task.model, task.saved, task.options, progress)
+    return prove(planned, task.uarch, task.cc, progress)
 
 
 def check_folder(folder: Path) -> None:
@@ -78,30 +127,70 @@ def check_folder(folder: Path) -> None:
     load_manifest(folder)
 
 
-def find_plan(routine: Routine, model: Model, folder: Path, progress: Progress = quietly) -> Planned:
-    """The plan that `tune` left in the folder, else a built-in one for the same numbers, else a search."""
+def find_plan(
+    routine: Routine, model: Model, folder: Path, progress: Progress = quietly, options: Options = NO_OPTIONS
+) -> Planned:
+    """The plan that `tune` left in the folder, else a built-in one for the same numbers, else a search.
+
+    Options that are not given are the plan's own. The candidate's model has them all.
+    """
+    return _plan(routine, model, _saved_plan(routine, model, folder), options, progress)
+
+
+def _saved_plan(routine: Routine, model: Model, folder: Path) -> Saved | None:
     name = plan_name(routine.kernel.name)
     twins = (builtin.name for builtin in builtin_models() if builtin.digest == model.digest)
-    for path in (folder / name, *(BUILTIN / "plans" / twin / name for twin in twins)):
-        if path.exists():
-            return replay(path, routine, model, progress)
-    candidate = search(routine, model, progress=progress)
-    return Planned(candidate, candidate.plan(seed=0))
-
-
-def replay(path: Path, routine: Routine, model: Model, progress: Progress = quietly) -> Planned:
-    """Rebuild what a plan file describes. What no longer fits is scheduled afresh, and said so."""
+    paths = (folder / name, *(BUILTIN / "plans" / twin / name for twin in twins))
+    if (path := next(filter(Path.exists, paths), None)) is None:
+        return None
     plan = load_plan(path)
     if plan.kernel != routine.kernel.name:
         raise InputError(
             f"{path}: at kernel: this is a plan for {plan.kernel!r}; rename the file or delete it"
         )
-    candidate = Candidate.build(routine, model, plan.choices, plan.blocks)
-    rebuilt = candidate.plan(plan.seed)
-    if (rebuilt.choices, rebuilt.blocks) != (plan.choices, plan.blocks):
-        progress(f"{path} fits only in part, so the rest is scheduled afresh; run tune to renew it", 0.0)
-        return Planned(candidate, rebuilt)
-    return Planned(candidate, plan)
+    try:
+        model.with_options(plan.options or NO_OPTIONS)
+    except InputError as error:
+        raise InputError(f"{path}: at options: {error}") from error
+    return Saved(path, plan)
+
+
+def _plan(routine: Routine, model: Model, saved: Saved | None, given: Options, progress: Progress) -> Planned:
+    recorded = (saved and saved.plan.options) or NO_OPTIONS
+    options = recorded.model_copy(update={"seed": None, **given.model_dump(exclude_unset=True)})
+    model = model.with_options(options)
+    if saved and options.seed is None:
+        path, plan = saved
+        candidate = Candidate.build(routine, model, plan.choices, plan.blocks)
+        rebuilt = candidate.plan(plan.seed)
+        fits = (rebuilt.choices, rebuilt.blocks) == (plan.choices, plan.blocks)
+        if options == recorded:
+            if not fits:
+                progress(
+                    f"{path} fits only in part, so the rest is scheduled afresh; run tune to renew it", 0.0
+                )
+            return Planned(candidate, plan if fits else rebuilt)
+        if fits and options.goal == recorded.goal:
+            return Planned(candidate, rebuilt)
+        if _hashes(rebuilt) == _hashes(plan):  # the same instructions, for other registers or another goal
+            candidate = climb(candidate, Random(plan.seed), 1.0, progress)
+            return Planned(candidate, candidate.plan(plan.seed))
+    candidate = search(routine, model, seed=options.seed or 0, progress=progress)
+    return Planned(candidate, candidate.plan(options.seed or 0))
+
+
+def _hashes(plan: Plan) -> list[str]:
+    return [block.lowered for block in plan.blocks.values()]
+
+
+def _command(candidate: Candidate, uarch: str) -> str:
+    """What writes this kernel again. Files go by their names alone, so that no path ends up in the output."""
+    routine, model = candidate.routine, candidate.model
+    words = ["--uarch", Path(uarch).name if uarch.lower().endswith(".toml") else model.name]
+    if isinstance(routine, UserRoutine) and routine.source:
+        words += ["--source", routine.source]
+    words += ["--kernel", routine.kernel.name, *model.options.arguments()]
+    return f"forge25519 generate {shlex.join(words)}"
 
 
 def prove(planned: Planned, uarch: str, cc: str | None = None, progress: Progress = quietly) -> Proved:
@@ -112,16 +201,19 @@ def prove(planned: Planned, uarch: str, cc: str | None = None, progress: Progres
     modelled = Modelled(
         **dict(zip(("cycles", "throughput"), (round(c, 1) for c in candidate.cycles()), strict=False))
     )
-    model_argument = Path(uarch).name if uarch.lower().endswith(".toml") else model.name
+    if candidate.listing.frame > MAX_FRAME:
+        raise InputError(f"{symbol} needs more than the limit of {MAX_FRAME:,} bytes of stack; split it")
     provenance = [
         f"Model: {model.name}. Engine: {lowered.engine}. Plan: {planned.plan.origin}.",
-        f"Regenerate: forge25519 generate --uarch {shlex.quote(model_argument)} --kernel {symbol}",
+        f"Regenerate: {_command(candidate, uarch)}",
     ]
     source = assembly(candidate, provenance).encode()
 
     with tempfile.TemporaryDirectory(prefix="forge25519-") as scratch:
         path = Path(scratch, f"{symbol}.S")
         files = {hints_path(path).name: hints(candidate).encode(), path.name: source}
+        if isinstance(routine, UserRoutine):
+            files = {specification_path(path).name: specification(routine.kernel).encode()} | files
         for name, content in files.items():
             Path(scratch, name).write_bytes(content)
         report = verify_file(
@@ -151,6 +243,7 @@ def prove(planned: Planned, uarch: str, cc: str | None = None, progress: Progres
         sha256=report.sha256,
         source_sha256=hashlib.sha256(source).hexdigest(),
         verdict="proved",
+        options=planned.plan.options,
         proved=list(report.proved),
         only_tested=list(report.unproved),
     )

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
 
 from forge25519.gen.files import read_record
+from forge25519.gen.options import Options
 
 MAX_ITEMS = 10**6
 
@@ -67,6 +68,7 @@ class Plan(_Record):
     model: str
     model_digest: str
     seed: int = 0
+    options: Options | None = None
     choices: dict[str, str] = {}
     blocks: dict[str, BlockPlan] = {}
     measured: Measurement | None = None

@@ -15,8 +15,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstr
 from forge25519 import uarch_models
 from forge25519.bench.cpu import Cpu, host_cpu
 from forge25519.gen.files import read_record
-from forge25519.gen.ir import Form
+from forge25519.gen.ir import Bank, Form
 from forge25519.gen.isa import ISAS, Isa
+from forge25519.gen.isa.base import FEWEST_REGISTERS
+from forge25519.gen.options import NO_OPTIONS, Options
 from forge25519.verify.errors import InputError, unknown
 
 BUILTIN = Path(uarch_models.__file__).parent
@@ -108,6 +110,7 @@ class Model(_Table):
     ports: dict[Word, Annotated[tuple[Word, ...], Field(min_length=1)]]
     costs: dict[Word, _Row]
     sources: dict[Word, str]
+    options: Options = Field(NO_OPTIONS, exclude=True)  # see with_options
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
@@ -173,9 +176,37 @@ class Model(_Table):
         """The price of each cost key."""
         return self._costs
 
+    def with_options(self, options: Options) -> Model:
+        """This core, for code that keeps to the options. Raises InputError if it cannot."""
+        isa = self.instruction_set
+        fixed = {operand.fixed for form in isa.forms.values() for operand in (*form.outs, *form.ins)}
+        needed = {*fixed, isa.scratch, isa.arguments[0], isa.frame_pointer * options.frame_pointer}
+        free = [name for name in isa.registers[Bank.WORD] if name not in needed]
+        for name in options.reserve:
+            if name not in (*free, *isa.never_used):
+                raise InputError(f"cannot reserve {name!r} for {self.name}; choose from {', '.join(free)}")
+        if len({*isa.registers[Bank.WORD]} - {*options.reserve}) - options.frame_pointer < FEWEST_REGISTERS:
+            raise InputError(f"the code needs {FEWEST_REGISTERS} general registers; reserve fewer")
+        known = sorted(self.features.union(*(model.features for model in builtin_models())))
+        for name in options.features or ():
+            if name not in known:
+                raise InputError(unknown("CPU feature", name, [*known, "none"]))
+        features = self.features if options.features is None else self.features & set(options.features)
+        fields = {name: getattr(self, name) for name in Model.model_fields}
+        return Model.model_validate(fields | {"features": features, "options": options})
+
     def cost(self, form: Form) -> Cost:
         """The price of an instruction form."""
         return self._costs[form.cost_key]
+
+    def is_for(self, cpu: Cpu) -> bool:
+        """Whether that CPU is the model's target: one that it lists, or any that runs it if it lists none."""
+        return self.runs_on(cpu) and (not self.cpus or self.lists(cpu))
+
+    def lists(self, cpu: Cpu) -> bool:
+        """Whether the model names that CPU's vendor, family and model."""
+        listed = (cpu.family == c.family and (not c.models or cpu.model in c.models) for c in self.cpus)
+        return self.vendor == cpu.vendor and any(listed)
 
     def runs_on(self, cpu: Cpu) -> bool:
         """Whether code for this model can run on that CPU."""
@@ -200,8 +231,7 @@ def model_for(cpu: Cpu) -> tuple[Model, str]:
         raise InputError(f"no model runs on this {cpu.architecture} CPU; name one with --uarch")
     identity = cpu.identity
     for model in usable:
-        listed = (cpu.family == c.family and (not c.models or cpu.model in c.models) for c in model.cpus)
-        if model.vendor == cpu.vendor and any(listed):
+        if model.lists(cpu):
             return model, f"it lists {identity}"
     best = max(usable, key=lambda model: (len(model.features), model.default, model.vendor == cpu.vendor))
     return best, f"no usable model lists {identity}, and this one is the safest that uses its features"

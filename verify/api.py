@@ -7,14 +7,17 @@ from pathlib import Path
 from forge25519.verify.algebra.claims import Prover
 from forge25519.verify.algebra.judge import Transcript
 from forge25519.verify.arm import decode as arm
-from forge25519.verify.contracts import Contract, Representation, find_contract
+from forge25519.verify.contracts import Contract, Representation, find_contract, is_known
 from forge25519.verify.correctness import prove_correct
 from forge25519.verify.counterexamples import find_counterexample
 from forge25519.verify.hints import NO_HINTS, Hints, hints_path, load_hints
+from forge25519.verify.loops import LoopRun
 from forge25519.verify.machine import Machine, Program
 from forge25519.verify.objects import Function, load_function, source_isa
 from forge25519.verify.report import Progress, ProofStopped, Refuted, Report, Undecided, Verdict
 from forge25519.verify.segments import SymbolicRun
+from forge25519.verify.specification import specification_path
+from forge25519.verify.stepwise import prove_specified
 from forge25519.verify.toolchain import TARGETS, Toolchain
 from forge25519.verify.x86 import decode as x86
 
@@ -36,7 +39,8 @@ def verify_file(
 ) -> Report:
     """Prove a function in a .S, .c or ELF object file, with the hints that lie beside it if there are any.
 
-    `function` defaults to the file's stem, and `spec` (a known name or a formula) to the function's name.
+    `function` defaults to the file's stem, and `spec` (a known name, a formula or a .spec.json file) to the
+    function's name if that is known, else to the .spec.json file beside this one.
     With no `toolchain`, a source file is assembled for the instruction set that it seems to be in.
     Code that needs a CPU feature outside `features` is refuted. `smt2` is a folder for Z3's queries.
     Raises InputError if the file, the hints or the specification cannot be read.
@@ -44,6 +48,8 @@ def verify_file(
     name = function or path.stem
     toolchain = toolchain or Toolchain(target=TARGETS[source_isa(path)])
     program = decode(load_function(path, name, toolchain, include_dirs))
+    if not spec and not is_known(name) and specification_path(path).exists():
+        spec = str(specification_path(path))
     contract = find_contract(spec or name, representation)
     hints = load_hints(hints_path(path)) if hints_path(path).exists() else NO_HINTS
     return verify_program(program, contract, hints, features, Prover(Transcript(smt2)), progress)
@@ -67,7 +73,7 @@ def verify_program(
     report = Report(
         function.name, contract.name, Verdict.UNDECIDED, "", (), (), function.sha256, function.size, ()
     )
-    run = SymbolicRun(program, contract, hints, progress)
+    run = (LoopRun if contract.specification else SymbolicRun)(program, contract, hints, progress)
     try:
         run.run()
         report = replace(report, features=_features(run.machine, features))
@@ -79,7 +85,8 @@ def verify_program(
     report = _with_safety(report, run.machine, contract)
 
     try:
-        assumed = prove_correct(run, contract, hints, prover, progress)
+        prove = prove_specified if contract.specification else prove_correct
+        assumed = prove(run, contract, hints, prover, progress)
     except Undecided as stop:
         near = "" if stop.instruction is None else f" (see {program.describe(stop.instruction)})"
         report = replace(report, reason=f"{stop}{near}")

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from forge25519.verify import rfc7748
 from forge25519.verify.errors import InputError
 from forge25519.verify.field import WORD_MAX, Layout, P, join, saturated
 from forge25519.verify.formulas import Formula, parse_formulas
+from forge25519.verify.specification import MAX_ARGUMENTS, SUFFIX, Specification, load_specification
 
-MAX_ARGUMENTS = 64
 ANY = saturated()
 REDUCED = saturated(P - 1)
 
@@ -22,21 +23,27 @@ class Argument:
 
 @dataclass(frozen=True)
 class Contract:
-    """f(out, *inputs) writes one value for each formula, one after another. X25519 has no formula."""
+    """f(out, *inputs) writes each formula's value, or a specification file's outputs. X25519 has neither."""
 
     name: str
     inputs: tuple[Argument, ...]
     formulas: tuple[Formula, ...]
     result: Layout = REDUCED
     overlap: bool = True
+    specification: Specification | None = None
+
+    @property
+    def outputs(self) -> int:
+        """How many field results there are."""
+        return len(self.specification.outputs if self.specification else self.formulas)
 
     @property
     def is_x25519(self) -> bool:
-        return not self.formulas
+        return not self.outputs
 
     @property
     def output_words(self) -> int:
-        return max(1, len(self.formulas)) * len(self.result.word_max)
+        return max(1, self.outputs) * len(self.result.word_max)
 
     def expected(self, inputs: Sequence[Sequence[int]]) -> list[int]:
         """The reduced results for these input words."""
@@ -46,13 +53,17 @@ class Contract:
         }
         if self.is_x25519:
             return [rfc7748.x25519(*values.values())]
+        if self.specification:
+            return self.specification.graph.evaluate(self.specification.outputs, values)
         return [formula.evaluate(values, int, rfc7748.invert) % P for formula in self.formulas]
 
     def statement(self) -> str:
         if self.is_x25519:
             return "For every scalar and u-coordinate, the output is X25519 as RFC 7748 defines it."
         inputs = " and ".join(f"{each.name} {_describe(each.layout)}" for each in self.inputs)
-        outputs = ", ".join(map(str, self.formulas))
+        outputs = (
+            f"as in {self.specification.title}" if self.specification else ", ".join(map(str, self.formulas))
+        )
         return f"For all {inputs or 'calls'}, the output is {outputs} modulo p and {_describe(self.result)}."
 
 
@@ -105,12 +116,12 @@ class Representation:
 
 
 def find_contract(spec: str, representation: Representation) -> Contract:
-    """`spec` is a known name or formulas: 'a*b + c, a - b', or 'a, b, c -> a*c' to fix the arguments."""
-    name = spec.strip().lower().removesuffix("_alt")
-    if name in KNOWN:
+    """`spec` is a known name, a file, or formulas: 'a*b, a - b', or 'a, b, c -> a*c' to fix the arguments."""
+    name = _plain(spec)
+    if name in KNOWN or name.endswith(SUFFIX):
         if replace(representation, overlap=True) != Representation():
-            raise InputError(f"{name} has its own representation; give a formula to choose another")
-        return replace(KNOWN[name], overlap=representation.overlap)
+            raise InputError(f"{spec} has its own representation; give a formula to choose another")
+        return replace(KNOWN.get(name) or _from_file(Path(spec)), overlap=representation.overlap)
     if name.isidentifier() and len(name) > 1:
         raise InputError(
             f"no specification is called {spec}; give --spec a formula such as 'a*b + c', "
@@ -135,6 +146,20 @@ def find_contract(spec: str, representation: Representation) -> Contract:
     result = loose if representation.weak else Layout.of(radix, [(1 << radix) - 1] * limbs, P - 1)
     inputs = tuple(Argument(name, loose) for name in names)
     return Contract(spec.strip(), inputs, formulas, result, representation.overlap)
+
+
+def is_known(name: str) -> bool:
+    return _plain(name) in KNOWN
+
+
+def _plain(name: str) -> str:
+    return name.strip().lower().removesuffix("_alt")
+
+
+def _from_file(path: Path) -> Contract:
+    specification = load_specification(path)
+    inputs = tuple(Argument(each.name, each.layout, each.by_value) for each in specification.inputs)
+    return Contract(path.name, inputs, (), specification=specification)
 
 
 def _no_bit(name: str) -> int:

@@ -32,7 +32,7 @@ def candidates(contract: Contract, count: int, seed: int = 0) -> Iterator[list[l
         if contract.is_x25519 and trial % 2 == 0:
             # Set the bits that must be ignored.
             inputs = [[random.getrandbits(64) | 1 << 63 | 7 for _ in words] for words in inputs]
-        elif contract.formulas and inputs and trial % 2:
+        elif contract.outputs and inputs and trial % 2:
             _aim(contract, inputs, random)
         yield inputs
 
@@ -72,7 +72,7 @@ def _hex(values: Sequence[Sequence[int]]) -> tuple[str, ...]:
 
 def _aim(contract: Contract, inputs: list[list[int]], random: Random) -> None:
     """Change one input so that a result lands next to a carry, supposing it is linear or a square in it."""
-    free, output = random.randrange(len(inputs)), random.randrange(len(contract.formulas))
+    free, output = random.randrange(len(inputs)), random.randrange(contract.outputs)
     layout = contract.inputs[free].layout
 
     def result(value: int) -> int:

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -45,11 +45,11 @@ Reference = Annotated[str, Field(pattern=rf"^(?:{WRITTEN.pattern}|{NAMED.pattern
 Location = Annotated[str, Field(pattern=rf"^{LOCATION.pattern}$")]
 
 
-class _Strict(BaseModel):
+class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class _Words(_Strict):
+class _Words(Strict):
     name: Name
     radix: Annotated[int, Field(ge=1, le=64)] = 64
     shifts: tuple[Annotated[int, Field(ge=0, le=MAX_SHIFT)], ...] | None = None
@@ -84,7 +84,7 @@ Four = tuple[Written, Written, Written, Written]
 Five = tuple[Written, Written, Written, Written, Written]
 
 
-class Affine(_Strict):
+class Affine(Strict):
     """The number scale * word / divisor + offset, for a signed word that the divisor divides."""
 
     scale: Literal[-2, -1, 1, 2] = 1
@@ -92,7 +92,7 @@ class Affine(_Strict):
     offset: Small = 0
 
 
-class Encoding(_Strict):
+class Encoding(Strict):
     """What the three words of a divstep mean, and how f and g are packed with their rows of the matrix."""
 
     twice_delta: Affine
@@ -111,7 +111,7 @@ class Encoding(_Strict):
         return self.twice_delta, self.f, self.packed_g or self.g
 
 
-class BlockHint(_Strict):
+class BlockHint(Strict):
     """The low words (after a round's first block), the packed words, each step, and (u, v, q, r)."""
 
     low: Two | None = None
@@ -120,7 +120,7 @@ class BlockHint(_Strict):
     matrix: Four
 
 
-class DivstepsHint(_Strict):
+class DivstepsHint(Strict):
     """What each round of an inversion makes; see docs/inversion.md."""
 
     encoding: Encoding
@@ -153,7 +153,7 @@ class ValueHint(_Words):
     divsteps: DivstepsHint | None = None
 
 
-class BitHint(_Strict):
+class BitHint(Strict):
     """True when the word is not zero."""
 
     name: Name
@@ -161,22 +161,25 @@ class BitHint(_Strict):
 
 
 class StateHint(_Words):
-    """Locations that hold `means`, a formula in the variables of RFC 7748."""
+    """Locations that hold `means`, a formula in the variables of RFC 7748 or in a specified loop's state."""
 
     means: FormulaText
     words: tuple[Constant | Location, ...]
 
 
-class StateBitHint(_Strict):
+class StateBitHint(Strict):
     name: Name
     word: Location
 
 
-class Cut(_Strict):
-    """The point before instruction `at`: the top of ladder round `round`, then of each next one down."""
+class Cut(Strict):
+    """The point before instruction `at`: the top of ladder round `round`, then of each next one down.
+
+    With a specification file the round is not read, since the cuts come in the order of its loops.
+    """
 
     at: Annotated[int, Field(ge=0)]
-    round: Annotated[int, Field(ge=-1, le=254)]
+    round: int = -1
     state: tuple[StateHint, ...]
     bits: tuple[StateBitHint, ...] = ()
 
@@ -188,7 +191,7 @@ class Cut(_Strict):
         return self
 
 
-class Hints(_Strict):
+class Hints(Strict):
     version: Literal[1]
     values: tuple[ValueHint, ...] = ()
     bits: tuple[BitHint, ...] = ()
@@ -196,6 +199,7 @@ class Hints(_Strict):
 
 
 NO_HINTS = Hints(version=1)
+Record = TypeVar("Record", bound=Strict)
 
 
 def hints_path(source: Path) -> Path:
@@ -203,8 +207,12 @@ def hints_path(source: Path) -> Path:
 
 
 def load_hints(path: Path) -> Hints:
+    return parse_record(path, read_limited(path), Hints)
+
+
+def parse_record(path: Path, data: bytes, record: type[Record]) -> Record:
     try:
-        return Hints.model_validate_json(read_limited(path).removeprefix(b"\xef\xbb\xbf"))
+        return record.model_validate_json(data.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"])) or "the top level"

@@ -68,7 +68,8 @@ def _known_bits(op: str, args: Sequence[Partial]) -> int:
         case "add", [a, b] if a.zeros | b.zeros == -1:
             return a.known & b.known
         case "add" | "sub", [a, b]:
-            return _low_run(a.known & b.known) | a.known & _low_run(b.zeros)
+            untouched = _low_run(b.zeros)  # and no carry comes out of these
+            return a.known & untouched | _low_run(a.known & b.known | untouched) & ~untouched
         case "mul", [a, b]:
             return _low_run(a.known & b.known) | _low_run(b.zeros)
     return 0

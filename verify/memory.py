@@ -162,7 +162,11 @@ class Memory:
         return Pointer(self.pool, self.frames[-1], 0)
 
     def stack_holds_secret(self) -> bool:
-        return any(taint_of(word) for frame in self.frames for word in frame.cells.values())
+        """Arguments that came on the stack are in the caller's frame, and do not count."""
+        cells = ((frame, cell) for frame in self.frames for cell in frame.cells)
+        return any(
+            taint_of(frame.cells[cell]) for frame, cell in cells if frame is not self.stack or cell < 0
+        )
 
     def _locate(self, address: Word, size: int) -> tuple[Region, int]:
         if not isinstance(address, Pointer):

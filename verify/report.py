@@ -78,3 +78,7 @@ class NotProved(Exception):
     def __init__(self, report: Report) -> None:
         super().__init__(f"nothing was written, because a generated kernel is {report}")
         self.report = report
+
+    def __reduce__(self) -> tuple[type["NotProved"], tuple[Report]]:
+        """So that it can come back from another process."""
+        return NotProved, (self.report,)

@@ -113,7 +113,7 @@ class SymbolicRun:
             self._cut(cut, cut.round - visits)
 
     def _cut(self, cut: Cut, at_round: int) -> None:
-        if at_round < -1:
+        if not -1 <= at_round <= FIRST_ROUND:
             raise Undecided("the loop runs for more rounds than the ladder has", self.machine.next)
         self._progress("Running the code on symbols", 0.5 * (FIRST_ROUND - at_round) / rfc7748.BITS)
         self._close(cut, at_round, [tuple(map(self._peek, state.words)) for state in cut.state])

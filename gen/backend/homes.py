@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from forge25519.gen.ir import Bank, Block, Function, Space, Value
+from forge25519.gen.ir import WORD_BYTES, Bank, Block, Function, Space, Value
 from forge25519.gen.isa import Isa
+from forge25519.gen.isa.base import FEWEST_REGISTERS
 from forge25519.gen.listing import Location, Memory
+from forge25519.gen.options import NO_OPTIONS, Options
+from forge25519.verify.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -24,23 +27,28 @@ class Layout:
     registers: dict[Bank, tuple[str, ...]]
     spill_base: int
     has_loops: bool
+    stack_arguments: tuple[Memory, ...] = ()
 
 
-def lay_out(function: Function, isa: Isa, saved_registers: int) -> Layout:
+def lay_out(function: Function, isa: Isa, saved_registers: int, options: Options = NO_OPTIONS) -> Layout:
     """Choose the homes: a register for values that ask for one while any is left, else a stack slot."""
     forms = {instr.form for block in function.blocks for instr in block.instrs}
     operands = {operand for form in forms for operand in (*form.outs, *form.ins)}
-    withheld = set(isa.callee_saved[saved_registers:])
-    if any(operand.bank is Bank.VECTOR for operand in operands):
-        withheld.add(isa.frame_pointer)
+    realigns = isa.realigns_stack and any(operand.bank is Bank.VECTOR for operand in operands)
+    withheld = _withheld(function, isa, saved_registers, options, realigns)
     registers = {bank: tuple(r for r in names if r not in withheld) for bank, names in isa.registers.items()}
     free_from = {name: 0 for names in registers.values() for name in names}
     for operand in operands:
         free_from.pop(operand.fixed or "", None)
 
     boundaries = {block: Boundary({}, []) for block in function.blocks}
-    boundaries[function.blocks[0]].entry.update(zip(function.arguments, isa.arguments, strict=False))
-    top = function.reserved
+    top = function.reserved + WORD_BYTES * len(function.arguments[len(isa.arguments) :])
+    slots = [
+        Memory(Space.FRAME, isa.stack_pointer, n, Bank.WORD)
+        for n in range(function.reserved, top, WORD_BYTES)
+    ]
+    places: list[Location] = [*isa.arguments, *slots]
+    boundaries[function.blocks[0]].entry.update(zip(function.arguments, places, strict=False))
     for value, (first, last) in _spans(function).items():
         candidates = reversed(registers[value.bank]) if value.stays_in_register else ()
         home: Location | None = next((r for r in candidates if free_from.get(r, last) <= first), None)
@@ -53,7 +61,24 @@ def lay_out(function: Function, isa: Isa, saved_registers: int) -> Layout:
         for block, following in zip(function.blocks[first:last], function.blocks[first + 1 :], strict=False):
             boundaries[block].exit.append((block.copies.get(value, value), home))
             boundaries[following].entry[value] = home
-    return Layout(boundaries, registers, top, any(block.head for block in function.blocks))
+    return Layout(boundaries, registers, top, any(block.head for block in function.blocks), tuple(slots))
+
+
+def _withheld(
+    function: Function, isa: Isa, saved_registers: int, options: Options, realigns: bool
+) -> set[str]:
+    """The registers that the allocator does not get."""
+    for name in options.reserve:
+        if name in isa.arguments[: len(function.arguments)]:
+            raise InputError(f"cannot reserve {name}, which holds an argument; reserve another register")
+        if realigns and name == isa.frame_pointer:
+            raise InputError(
+                f"vector code needs {name} as its frame pointer; use --frame-pointer or --features"
+            )
+    withheld = {*options.reserve, *[isa.frame_pointer] * (realigns or options.frame_pointer)}
+    unsaved = [name for name in isa.callee_saved[saved_registers:] if name not in withheld]
+    shortage = FEWEST_REGISTERS - len(set(isa.registers[Bank.WORD]).difference(withheld, unsaved))
+    return withheld.union(unsaved[max(0, shortage) :])
 
 
 def _needs_home(value: Value) -> bool:

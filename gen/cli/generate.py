@@ -2,12 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from rich.table import Table
 
 from forge25519.gen.cli.console import CcOption, JsonOption, progress_bar, results
+
+if TYPE_CHECKING:
+    from forge25519.gen.options import Options
 
 KernelOption = Annotated[
     list[str] | None,
@@ -15,6 +18,29 @@ KernelOption = Annotated[
 ]
 OutOption = Annotated[Path, typer.Option(help="Each model gets a folder in here.")]
 UarchOption = Annotated[str, typer.Option(help="A model's name, host, all, or FILE.toml.")]
+SourceOption = Annotated[Path | None, typer.Option(help="A Python file of your own formulas.")]
+ReserveOption = Annotated[
+    list[str] | None, typer.Option(help="Registers that the code must leave alone, such as r14,r15.")
+]
+FramePointerOption = Annotated[
+    bool | None, typer.Option("--frame-pointer/--no-frame-pointer", help="Keep the chain of frames.")
+]
+FeaturesOption = Annotated[
+    str | None, typer.Option(help="Use no CPU feature but these, such as adx,bmi2; or none.")
+]
+GoalOption = Annotated[
+    Literal["both", "latency", "throughput"] | None,
+    typer.Option(help="What counts in a straight-line kernel; by default the mean of both."),
+]
+JobsOption = Annotated[int | None, typer.Option(help="How many processes; by default one for each core.")]
+ClusterOption = Annotated[str | None, typer.Option(help="Run on the Dask scheduler at this address.")]
+
+
+def given_options(**values: object) -> "Options":
+    """The options that are on the command line. A saved plan supplies the others."""
+    from forge25519.gen.options import Options
+
+    return Options.model_validate({name: value for name, value in values.items() if value is not None})
 
 
 def cycles_cell(cycles: float, throughput: float | None = None) -> str:
@@ -26,14 +52,37 @@ def generate(
     uarch: UarchOption = "host",
     kernels: KernelOption = None,
     out: OutOption = Path("out"),
+    source: SourceOption = None,
+    reserve: ReserveOption = None,
+    frame_pointer: FramePointerOption = None,
+    features: FeaturesOption = None,
+    goal: GoalOption = None,
+    seed: Annotated[
+        int | None, typer.Option(help="Pass over saved plans, and search with this seed.")
+    ] = None,
+    jobs: JobsOption = None,
+    cluster: ClusterOption = None,
     cc: CcOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Emit and prove kernels. Replays a saved plan, else searches against the model."""
     from forge25519.gen import pipeline
 
+    options = given_options(
+        reserve=reserve, frame_pointer=frame_pointer, features=features, goal=goal, seed=seed
+    )
     with progress_bar() as progress:
-        manifests = pipeline.generate(uarch, kernels, out, cc=cc, progress=progress)
+        manifests = pipeline.generate(
+            uarch,
+            kernels,
+            out,
+            source=source,
+            options=options,
+            jobs=jobs,
+            cluster=cluster,
+            cc=cc,
+            progress=progress,
+        )
     if as_json:
         results.print(json.dumps([m.model_dump(mode="json") for m in manifests], indent=2), soft_wrap=True)
         return

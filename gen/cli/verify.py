@@ -21,7 +21,7 @@ def verify(
     ] = None,
     spec: Annotated[
         str | None,
-        typer.Option(help="A known name, or a formula such as 'a*b + c'; by default the function."),
+        typer.Option(help="A known name, a formula such as 'a*b + c', or FILE.spec.json."),
     ] = None,
     include: Annotated[list[Path] | None, typer.Option("-I", help="A folder to search for headers.")] = None,
     radix: Annotated[int, typer.Option(help="With a formula: each limb counts for 2^RADIX.")] = 64,

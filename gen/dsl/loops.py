@@ -18,6 +18,15 @@ def _wrap(node: Node) -> Fe | Bit:
     return Bit(node) if node.kind is Kind.BIT else Fe(node)
 
 
+def _argument_names(step: Callable[..., object], states: int, label: str) -> list[str]:
+    """What the step calls its round and each state value."""
+    try:
+        bound = inspect.signature(step).bind(*range(1 + states))
+    except TypeError as error:
+        raise TypeError(f"{label} must take the round, then {states} state values") from error
+    return [name for name, n in bound.arguments.items() for _ in (n if isinstance(n, tuple) else [n])]
+
+
 def repeat(
     rounds: range,
     step: Callable[..., tuple[Fe | Bit, ...]],
@@ -38,16 +47,7 @@ def repeat(
     label = re.sub(r"[^A-Za-z0-9_]", "", getattr(step, "__name__", "")).strip("_0123456789") or "loop"
     loop = Loop(label, title, rounds, dict(invariant or {}))
     initial = [_node(value) for value in first]
-    parameters = inspect.signature(step).parameters.values()
-    names = [
-        each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
-    ]
-    if rest := next((each.name for each in parameters if each.kind is each.VAR_POSITIONAL), None):
-        names += [f"{rest}_{n}" for n in range(1 + len(initial) - len(names))]
-    counter_name, *names = names or ["t"]
-    if len(names) != len(initial):
-        raise TypeError(f"{loop.name} takes {len(names)} state values after the round, given {len(initial)}")
-
+    counter_name, *names = _argument_names(step, len(initial), loop.name)
     counter = Node(Op.ROUND, Kind.CONTROL, scope=loop, name=counter_name)
     loop.state = tuple(
         Node(Op.STATE, a.kind, scope=loop, name=n) for a, n in zip(initial, names, strict=True)

@@ -31,7 +31,9 @@ class Arm(Isa):
     callee_saved = _CALLEE_SAVED
     arguments = tuple(f"x{n}" for n in range(8))
     stack_pointer = "sp"
-    frame_pointer = ""
+    frame_pointer = "x29"
+    scratch = "x16"  # which the linker's veneers may change in any case
+    never_used = ("x18",)
     sizes: ClassVar[Mapping[Bank, int]] = {Bank.WORD: 8, Bank.VECTOR: 16}
     moves: ClassVar = {Bank.WORD: FORMS["mov"], Bank.VECTOR: FORMS["vmov"]}
     loads: ClassVar = {Bank.WORD: FORMS["load"], Bank.VECTOR: FORMS["vload"]}
@@ -58,7 +60,8 @@ class Arm(Isa):
 
     def frame(self, listing: Listing, *, wipe: bool) -> Frame:
         written = listing.written
-        words = [name for name in _CALLEE_SAVED if name in written]
+        record = ["x29", "x30"] * listing.keeps_frame_pointer
+        words = record + [name for name in _CALLEE_SAVED if name in written and name not in record]
         halves = [self.operand(name, "d") for name in _SAVED_VECTORS if name in written]
         size = listing.frame + -listing.frame % _ALIGNMENT
 
@@ -69,11 +72,16 @@ class Arm(Isa):
             prologue += [f".cfi_rel_offset {name}, {WORD_BYTES * n}" for n, name in enumerate(pair)]
             restores = (f".cfi_restore {name}" for name in pair)
             epilogue[:0] = [f"ld{kind} {names}, [sp], #16", ".cfi_adjust_cfa_offset -16", *restores]
+            prologue += ["mov x29, sp"] * (pair == record)
         for done in range(0, size, PAGE):
             step = min(PAGE, size - done)
             prologue += [f"sub sp, sp, #{step}", f".cfi_adjust_cfa_offset {step}"]
             prologue += ["str xzr, [sp]"] * (step == PAGE)  # so that a guard page cannot be jumped
             epilogue[:0] = [f"add sp, sp, #{step}", f".cfi_adjust_cfa_offset -{step}"]
+        caller = size + _ALIGNMENT * sum(-(-len(saved) // 2) for saved in (words, halves))
+        for n, slot in enumerate(listing.stack_arguments):
+            prologue += [f"ldr x16, [sp, #{caller + WORD_BYTES * n}]", f"str x16, {self.operand(slot, '')}"]
+            written.add("x16")
 
         lines = [f"mov {name}, #0" for name in _CALLER_SAVED if name in written]
         lines += [f"movi {name}.2d, #0" for name in _SCRATCH_VECTORS if name in written]

@@ -9,6 +9,7 @@ from forge25519.gen.ir import Bank, Form, Operand
 from forge25519.gen.listing import Listing, Location, Op
 
 PAGE = 4096
+FEWEST_REGISTERS = 7  # general ones: an instruction's operands, its results and a pointer
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,10 @@ class Isa(ABC):
     callee_saved: ClassVar[tuple[str, ...]]
     arguments: ClassVar[tuple[str, ...]]
     stack_pointer: ClassVar[str]
-    frame_pointer: ClassVar[str]  # set aside when the stack must be realigned for vectors
+    frame_pointer: ClassVar[str]
+    realigns_stack: ClassVar[bool] = False  # for vectors, which then takes the frame pointer
+    scratch: ClassVar[str]  # for the code on entry and exit
+    never_used: ClassVar[tuple[str, ...]] = ()
     sizes: ClassVar[Mapping[Bank, int]]  # bytes in a stack slot
 
     # Flag-free recipes for the allocator, and the model's keys for a memory operand.

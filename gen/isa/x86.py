@@ -34,6 +34,8 @@ class X86(Isa):
     arguments = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
     stack_pointer = "rsp"
     frame_pointer = "rbp"
+    realigns_stack = True
+    scratch = "rax"
     sizes: ClassVar[Mapping[Bank, int]] = {Bank.WORD: 8, Bank.VECTOR: 64, Bank.MASK: 8}
     moves: ClassVar = {Bank.WORD: FORMS["mov"], Bank.VECTOR: FORMS["vmov"], Bank.MASK: FORMS["kmov"]}
     loads: ClassVar = {Bank.WORD: FORMS["load"], Bank.VECTOR: FORMS["vload"], Bank.MASK: FORMS["load.mask"]}
@@ -63,6 +65,8 @@ class X86(Isa):
         touched = written.union(*(op.registers_read() for op in listing.ops))
         vectors = [name for name in self.registers[Bank.VECTOR] if name in touched]
         saved = [name for name in _CALLEE_SAVED if name in written or (vectors and name == "rbp")]
+        if listing.keeps_frame_pointer:
+            saved = list(dict.fromkeys(["rbp", *saved]))
         alignment = self.sizes[Bank.VECTOR if vectors else Bank.WORD]
         size = listing.frame + -listing.frame % alignment
 
@@ -70,7 +74,15 @@ class X86(Isa):
         for name in saved:
             prologue += [f"push {name}", ".cfi_adjust_cfa_offset 8", f".cfi_rel_offset {name}, 0"]
             epilogue[:0] = [f"pop {name}", ".cfi_adjust_cfa_offset -8", f".cfi_restore {name}"]
-        if vectors:
+            prologue += ["mov rbp, rsp"] * (listing.keeps_frame_pointer and name == "rbp")
+        pushed = 8 * len(saved) + 8  # with the return address
+        base, caller = (
+            ("rbp", 16 if listing.keeps_frame_pointer else pushed) if vectors else ("rsp", size + pushed)
+        )
+        if vectors and listing.keeps_frame_pointer:
+            prologue += [".cfi_def_cfa rbp, 16", f"and rsp, -{alignment}"]
+            epilogue[:0] = ["vzeroupper", f"lea rsp, [rbp-{pushed - 16}]", f".cfi_def_cfa rsp, {pushed}"]
+        elif vectors:
             prologue += ["mov rbp, rsp", ".cfi_def_cfa_register rbp", f"and rsp, -{alignment}"]
             epilogue[:0] = ["vzeroupper", "mov rsp, rbp", ".cfi_def_cfa_register rsp"]
         elif size:
@@ -80,6 +92,11 @@ class X86(Isa):
             prologue += [f"sub rsp, {step}", *([] if vectors else [f".cfi_adjust_cfa_offset {step}"])]
             if size - done >= PAGE:  # touch each page, so that a guard page cannot be jumped
                 prologue.append("mov qword ptr [rsp], 0")
+        for n, slot in enumerate(listing.stack_arguments):
+            prologue += [
+                f"mov rax, qword ptr [{base}+{caller + 8 * n}]",
+                f"mov {self.operand(slot, '')}, rax",
+            ]
         return Frame(prologue, self._wipe(written, vectors, size) if wipe else [], epilogue)
 
     def _wipe(self, written: set[str], vectors: list[str], size: int) -> list[str]:

@@ -1,0 +1,53 @@
+"""Writes a user's formula as the verifier's specification, as it was traced and before any lowering."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from forge25519.gen.dsl import Kernel
+from forge25519.gen.dsl.graph import Node, Op
+
+_TEXTS = {
+    Op.ADD: "{0} + {1}",
+    Op.SUB: "{0} - {1}",
+    Op.MUL: "{0} * {1}",
+    Op.INVERT: "inv({0})",
+    Op.SELECT: "ite({0}, {1}, {2})",
+    Op.AND: "{0} & {value:#x}",
+    Op.OR: "{0} | {value:#x}",
+    Op.TO_FIELD: "{0}",
+    Op.BIT: "{0}[{value}]",
+    Op.ROUND_BIT: "{0}[{1}{value:+}]",
+    Op.XOR: "{0} ^ {1}",
+}
+
+
+def specification(kernel: Kernel) -> str:
+    """The file's text. Every value of the kernel must have a name of its own."""
+    inputs = [
+        {"name": each.node.name, "max": hex(each.bound.maximum), "by_value": each.bound.by_value}
+        for each in kernel.parameters
+    ]
+    steps, outputs = list(_steps(kernel.nodes)), [_operand(node) for node in kernel.outputs]
+    return json.dumps({"version": 1, "inputs": inputs, "steps": steps, "outputs": outputs}, indent=1) + "\n"
+
+
+def _operand(node: Node) -> str:
+    return str(node.value) if node.op is Op.CONSTANT else node.name
+
+
+def _steps(nodes: Sequence[Node]) -> Iterator[object]:
+    for node in nodes:
+        if loop := node.loop:
+            states = zip(loop.state, node.args, loop.next_state, strict=False)
+            yield {
+                "counter": next((each.name for each in loop.body if each.op is Op.ROUND), "_"),
+                "first": loop.rounds[0],
+                "last": loop.rounds[-1],
+                "state": {state.name: [_operand(first), _operand(then)] for state, first, then in states},
+                "steps": list(_steps(loop.body)),
+            }
+        elif node.op is Op.RESULT:
+            assert node.args[0].loop
+            yield f"{node.name} = {node.args[0].loop.state[node.value].name}"
+        elif node.op not in (Op.INPUT, Op.CONSTANT, Op.STATE, Op.ROUND):
+            yield f"{node.name} = {_TEXTS[node.op].format(*map(_operand, node.args), value=node.value)}"

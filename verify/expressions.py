@@ -1,0 +1,171 @@
+"""What a specification's values mean: a graph in which equal expressions are one node.
+
+Nothing is ever multiplied out, so its size is that of the specification with its loops unrolled.
+"""
+
+import ast
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from forge25519.verify import rfc7748
+from forge25519.verify.field import P
+
+INTEGER_BITS = 256
+SYNTAX = "use names, integers, + - *, inv(x), ite(bit, x, y), k & mask, k | mask, k[position] and ^ on bits"
+_OPERATIONS: dict[str, Callable[..., int]] = {
+    "Add": operator.add,
+    "Sub": operator.sub,
+    "Mult": operator.mul,
+    "inv": rfc7748.invert,
+}
+
+
+@dataclass(frozen=True)
+class Element:
+    """A field element: a node of the graph."""
+
+    node: int
+
+
+@dataclass(frozen=True)
+class Parity:
+    """A bit: the exclusive or of a constant and of some bits of the inputs, as (input, position)."""
+
+    constant: int
+    bits: frozenset[tuple[str, int]] = frozenset()
+
+    def __xor__(self, other: "Parity") -> "Parity":
+        return Parity(self.constant ^ other.constant, self.bits ^ other.bits)
+
+    def at(self, inputs: Mapping[str, int]) -> int:
+        return (self.constant + sum(inputs[name] >> position & 1 for name, position in self.bits)) % 2
+
+
+@dataclass(frozen=True)
+class Masked:
+    """The integer input & keep | ones. The two masks share no bit."""
+
+    input: str
+    keep: int
+    ones: int = 0
+
+    def masked(self, keep: int, ones: int) -> "Masked":
+        return Masked(self.input, self.keep & keep & ~ones, self.ones & keep | ones)
+
+    def bit(self, position: int) -> Parity:
+        if self.keep >> position & 1:
+            return Parity(0, frozenset({(self.input, position)}))
+        return Parity(self.ones >> position & 1)
+
+
+Expression: TypeAlias = int | Element | Parity | Masked  # an int is a constant or a loop's counter
+
+
+class Graph:
+    """Each node is an operation, what it is fixed by, and earlier nodes."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[tuple[str, Any, tuple[int, ...]], int] = {}
+        self._constants: dict[Element, int] = {}
+
+    def read(self, tree: ast.expr, names: Mapping[str, Expression]) -> Expression:
+        """The meaning of an expression. Raises ValueError if it has none."""
+        match tree:
+            case ast.Name(name):
+                if name not in names:
+                    raise ValueError(f"{name} is not defined")
+                return names[name]
+            case ast.Constant(int(value)):
+                return value
+            case ast.UnaryOp(ast.USub(), operand):
+                return self._apply("Sub", 0, self.read(operand, names))
+            case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() as op, right):
+                return self._apply(type(op).__name__, self.read(left, names), self.read(right, names))
+            case ast.Call(ast.Name("inv"), [operand], []):
+                return self._apply("inv", self.read(operand, names))
+            case ast.Call(ast.Name("ite"), [condition, if_set, if_clear], []):
+                bit = _bit(self.read(condition, names))
+                a, b = (self.element(self.read(each, names)) for each in (if_set, if_clear))
+                if a == b or not bit.bits:
+                    return a if bit.constant else b
+                return self._node("ite", bit, a, b)
+            case ast.BinOp(left, ast.BitXor(), right):
+                return _bit(self.read(left, names)) ^ _bit(self.read(right, names))
+            case ast.BinOp(left, ast.BitAnd() | ast.BitOr() as op, ast.Constant(int(mask))):
+                integer, mask = _integer(self.read(left, names)), mask % 2**INTEGER_BITS
+                return integer.masked(mask, 0) if isinstance(op, ast.BitAnd) else integer.masked(-1, mask)
+            case ast.Subscript(value, position):
+                if not 0 <= (at := _position(position, names)) < INTEGER_BITS:
+                    raise ValueError(f"there is no bit {at}")
+                return _integer(self.read(value, names)).bit(at)
+        raise ValueError(f"column {tree.col_offset + 1} has something not allowed; {SYNTAX}")
+
+    def element(self, meaning: Expression) -> Element:
+        """The meaning as a field element."""
+        match meaning:
+            case Element():
+                return meaning
+            case Masked(keep=0):
+                return self.element(meaning.ones)
+            case Masked():
+                return self._node("input", meaning)
+            case int():
+                self._constants[constant := self._node("constant", meaning % P)] = meaning % P
+                return constant
+        raise ValueError("a bit is used as a field element; choose by it with ite(bit, x, y)")
+
+    def constant(self, element: Element) -> int | None:
+        return self._constants.get(element)
+
+    def evaluate(self, elements: Sequence[Element], inputs: Mapping[str, int]) -> list[int]:
+        """The reduced values of some nodes."""
+        values: list[int] = []
+        for op, fixed, nodes in self._numbers:
+            operands = [values[node] for node in nodes]
+            match op:
+                case "constant":
+                    values.append(fixed)
+                case "input":
+                    values.append((inputs[fixed.input] & fixed.keep | fixed.ones) % P)
+                case "ite":
+                    values.append(operands[0] if fixed.at(inputs) else operands[1])
+                case _:
+                    values.append(_OPERATIONS[op](*operands) % P)
+        return [values[element.node] for element in elements]
+
+    def _apply(self, op: str, *operands: Expression) -> Element:
+        elements = [self.element(operand) for operand in operands]
+        if op in ("Add", "Mult"):
+            elements.sort(key=lambda element: element.node)
+        return self._node(op, None, *elements)
+
+    def _node(self, op: str, fixed: object, *operands: Element) -> Element:
+        key = op, fixed, tuple(operand.node for operand in operands)
+        return Element(self._numbers.setdefault(key, len(self._numbers)))
+
+
+def _bit(meaning: Expression) -> Parity:
+    if isinstance(meaning, int) and meaning in (0, 1):
+        return Parity(meaning)
+    if not isinstance(meaning, Parity):
+        raise ValueError("a bit is needed, such as k[0], 0 or 1")
+    return meaning
+
+
+def _integer(meaning: Expression) -> Masked:
+    if not isinstance(meaning, Masked):
+        raise ValueError("only an input can be masked or indexed")
+    return meaning
+
+
+def _position(tree: ast.expr, names: Mapping[str, Expression]) -> int:
+    match tree:
+        case ast.Constant(int(value)):
+            return value
+        case ast.Name(name) if isinstance(counter := names.get(name), int):
+            return counter
+        case ast.BinOp(left, ast.Add() | ast.Sub() as op, right):
+            return _OPERATIONS[type(op).__name__](_position(left, names), _position(right, names))
+    raise ValueError("a position is a sum of integers and loop counters")
