@@ -21,6 +21,7 @@ _PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}
 _ROW_WORDS = 4
 _CHAIN_CYCLES = 8192
 _NO_OPERATIONS = 8192
+_LEAST_CROWDING = 1 / 32  # no core is so wide, but a coarse clock can read 0 or less
 _THROUGHPUT_OUTPUTS = 8
 
 
@@ -163,6 +164,7 @@ class Race:
             )
         cycles_per_tick = 1.0 if self.clock.counts_cycles else _CHAIN_CYCLES / chain_ticks
         crowding = (sorted(nops)[rounds // 2] - overhead) * cycles_per_tick / _NO_OPERATIONS
+        crowding = max(crowding, _LEAST_CROWDING)
         scales = (cycles_per_tick / entrant.calls for entrant in self._entrants)
         return [
             Timing([(tick - overhead) * scale for tick in burst], crowding)

@@ -50,6 +50,14 @@ def test_a_cycle_counter_is_not_rescaled_and_a_stuck_one_is_reported(tmp_path):
             race.run(1)
 
 
+def test_a_clock_too_coarse_to_see_the_nops_still_gives_a_positive_crowding(tmp_path):
+    readings = [0, 4000, 4000, 12000, 12000, 12000, 12000, 16000]
+    (tmp_path / "counter").write_bytes(b"".join(value.to_bytes(8, "little") for value in readings))
+    with (tmp_path / "counter").open("rb") as counter:
+        [timing] = clock.Race([chain_entrant()], clock.Clock("counter", counter.fileno())).run(1)
+    assert timing.crowding > 0
+
+
 @pytest.mark.parametrize(
     ("mode", "outputs"), [(clock.latency, [100 + 1 + 2 + 3 + 1 + 2]), (clock.throughput, [101, 202, 303])]
 )
