@@ -38,13 +38,15 @@ def read_record(path: Path, parse: Callable[[str], object], record: type[Record]
 
 
 @contextmanager
-def _writing(folder: Path) -> Iterator[None]:
+def _writing(folder: Path, option: str = "--out") -> Iterator[None]:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         yield
     except OSError as error:
         reason = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
-        raise InputError(f"cannot write to {folder}: {reason}; choose another folder with --out") from error
+        raise InputError(
+            f"cannot write to {folder}: {reason}; choose another folder with {option}"
+        ) from error
 
 
 @contextmanager
@@ -59,9 +61,14 @@ def locked(folder: Path) -> Iterator[None]:
             os.close(descriptor)
 
 
-def install(folder: Path, files: Mapping[str, bytes]) -> None:
+def check_writable(folder: Path, option: str = "--out") -> None:
+    """Refuse a folder that cannot take files now, not after minutes of work. It is not created."""
+    install(next(place for place in (folder, *folder.parents) if place.exists()), {}, option)
+
+
+def install(folder: Path, files: Mapping[str, bytes], option: str = "--out") -> None:
     """Write every file in full beside its place, and only then rename each into it, in the order given."""
-    with _writing(folder), tempfile.TemporaryDirectory(prefix=".staging-", dir=folder) as staging:
+    with _writing(folder, option), tempfile.TemporaryDirectory(prefix=".staging-", dir=folder) as staging:
         for name, content in files.items():
             if (folder / name).is_dir():
                 raise InputError(f"cannot write {folder / name}: it is a folder; move it away")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import Routine
 from forge25519.gen.emit import assembly, contract, header, prototype
-from forge25519.gen.files import install, locked
+from forge25519.gen.files import check_writable, install, locked
 from forge25519.gen.hints import hints
 from forge25519.gen.manifest import MANIFEST, Entry, Manifest, Modelled, load_manifest
 from forge25519.gen.options import NO_OPTIONS, Options
@@ -123,7 +123,7 @@ def make(task: Task, progress: Progress) -> Proved:
 
 def check_folder(folder: Path) -> None:
     """Refuse a folder that cannot take our files now, not after minutes of work."""
-    install(next(place for place in (folder, *folder.parents) if place.exists()), {})
+    check_writable(folder)
     load_manifest(folder)
 
 

@@ -7,6 +7,7 @@ import typer
 from forge25519.gen.cli.bench import bench
 from forge25519.gen.cli.build import build
 from forge25519.gen.cli.console import messages
+from forge25519.gen.cli.explain import explain
 from forge25519.gen.cli.generate import generate, models
 from forge25519.gen.cli.tune import tune
 from forge25519.gen.cli.verify import EXIT_STATUS, check_semantics, verify
@@ -25,6 +26,7 @@ app = typer.Typer(
 app.command()(generate)
 app.command()(models)
 app.command()(tune)
+app.command()(explain)
 app.command()(verify)
 app.command()(check_semantics)
 app.command()(build)

@@ -79,7 +79,7 @@ def effects(instruction: Instruction) -> list[Effect] | None:
         reads = names
     if "c" in kinds or mnemonic in _READS_CARRY or mnemonic.startswith("b."):
         reads = [*reads, FLAGS]
-    if _SCALAR.get(mnemonic) == "flags":
+    if _SCALAR.get(mnemonic) in ("flags", "chain"):
         writes.append(FLAGS)
     return [Effect(key, tuple(reads), tuple(writes))]
 

@@ -23,7 +23,7 @@ CONSTANTS = {"x86-64": "constant", "aarch64": "alu"}  # the key for setting a re
 
 
 class Line(NamedTuple):
-    """A step, the instruction that it comes from, and where that lies or what it is for."""
+    """A step, its instruction if it starts one of the function's, and where that lies or what it is for."""
 
     step: Step
     text: str
@@ -70,7 +70,7 @@ class Code:
             unwritten -= {state for state, _ in writes}
         cost = model.prices[CONSTANTS[self.isa]]
         setters = [
-            Line(Step(cost, [], [], [(name, cost.delay(0))]), f"(set {name})", "the caller")
+            Line(Step(cost, [], [], [(name, cost.delay(0))]), "", f"the caller sets {name}")
             for name in model.instruction_set.arguments
             if name in used
         ]
@@ -104,7 +104,7 @@ class Code:
             )
         place = self.program.function.place(instruction.offset)
         return [
-            Line(_step(part, event, model, chained), "(continued)" if n else instruction.text, place)
+            Line(_step(part, event, model, chained), *(("", "continued") if n else (instruction.text, place)))
             for n, part in enumerate(parts)
         ]
 
