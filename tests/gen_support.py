@@ -61,7 +61,7 @@ def require_runnable(core):
 
 @cache
 def edges(maximum=2**256 - 1):
-    """Values with every limb next to a carry, in radix 2^64, 2^51 and 2^25.5, and those around multiples of p."""
+    """Values with every limb next to a carry, in radix 2^64 and 2^25.5, and those around multiples of p."""
     words = (0, 1, 2**63, 2**64 - 1)
     values = {sum(w << 64 * n for n, w in enumerate(four)) for four in itertools.product(words, repeat=4)}
     values |= {2 ** -(-51 * n // 2) + d for n in range(1, 11) for d in (-1, 0)}

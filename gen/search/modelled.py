@@ -10,6 +10,7 @@ from forge25519.gen.uarch import Model
 from forge25519.verify.report import Progress
 
 STEPS = {rechoose: 120, reorder: 120, repolish: 240}  # for the hottest block, at effort 1
+OPS_A_SECOND = 75  # that many steps take a second longer for each so many instructions in the block
 
 
 def block_score(candidate: Candidate, label: str) -> tuple[float, int]:
@@ -63,6 +64,13 @@ def search(
     """Pick the algorithm, then improve it."""
     random = Random(seed)
     return climb(choose_algorithm(routine, model, random), random, effort, progress)
+
+
+def effort_for(candidate: Candidate, seconds: float) -> float:
+    """The effort that a climb spends in about this long on one core. No clock is read, so runs repeat."""
+    shares = hot_blocks(candidate)
+    hottest = candidate.blocks[max(shares, key=shares.__getitem__)]
+    return seconds / (1 + len(hottest.section.ops) / OPS_A_SECOND)
 
 
 def climb(candidate: Candidate, random: Random, effort: float, progress: Progress | None = None) -> Candidate:

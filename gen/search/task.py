@@ -17,13 +17,12 @@ from forge25519.gen.history import Point
 from forge25519.gen.plan import Measurement, Plan
 from forge25519.gen.search.contest import Contest
 from forge25519.gen.search.images import images
-from forge25519.gen.search.modelled import choose_algorithm, climb
+from forge25519.gen.search.modelled import choose_algorithm, climb, effort_for
 from forge25519.gen.search.referee import MODES, Figures, score
 from forge25519.gen.search.stopwatch import PROCESSES, Stopwatch
 from forge25519.gen.uarch import Model
 from forge25519.verify.report import Progress
 
-EFFORT_RATE = 200  # a second buys about this much modelled search, divided by the instructions
 SAVE_SECONDS = 20  # of modelled search between saves
 CONFIRMING_PART, CONFIRMING_SECONDS = 0.05, 5.0  # of the time, and at most
 
@@ -194,7 +193,7 @@ def _on_model(task: Task, log: _Log) -> tuple[Plan, Tuned]:
     best = choose_algorithm(task.routine, task.model, random) if task.fresh else incumbent
     best = min(best, task.build(task.resumed), key=cost) if task.resumed else best
     legs = max(1, ceil(task.seconds / SAVE_SECONDS))
-    effort = task.seconds / legs * EFFORT_RATE / sum(1 for _ in best.listing.ops)
+    effort = effort_for(best, task.seconds / legs)
     with suppress(KeyboardInterrupt):
         log.best(best, "start", best.cycles())
         for _ in range(legs):
