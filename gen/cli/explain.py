@@ -8,6 +8,14 @@ from rich.segment import Segments
 from rich.table import Column, Table
 
 from forge25519.gen.cli.console import CcOption, JsonOption, progress_bar, results
+from forge25519.gen.cli.generate import (
+    FeaturesOption,
+    FramePointerOption,
+    GoalOption,
+    ReserveOption,
+    SourceOption,
+    given_options,
+)
 from forge25519.verify.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,9 +30,11 @@ def explain(
         str, typer.Argument(metavar="KERNEL|FILE", help="A kernel (mul, x25519), or a .S, .c or object file.")
     ],
     uarch: Annotated[str, typer.Option(help="A model's name, host, or FILE.toml.")] = "host",
-    source: Annotated[
-        Path | None, typer.Option(help="A Python file of formulas that has the kernel.")
-    ] = None,
+    source: SourceOption = None,
+    reserve: ReserveOption = None,
+    frame_pointer: FramePointerOption = None,
+    features: FeaturesOption = None,
+    goal: GoalOption = None,
     out: Annotated[Path, typer.Option(help="Where tune saved its plans and their history.")] = Path("out"),
     quick: Annotated[
         bool, typer.Option("--quick", help="Leave out the alternatives and the Karatsuba threshold.")
@@ -50,11 +60,10 @@ def explain(
     from forge25519.gen.files import check_writable
 
     is_file = not subject.strip().isidentifier()
-    given = (
-        {"--source": source, "--topic": topic}
-        if is_file
-        else {"--function": function, "-I": include, "--cc": cc}
-    )
+    asked = {"reserve": reserve, "frame_pointer": frame_pointer, "features": features, "goal": goal}
+    for_kernels: dict[str, object] = {"--source": source, "--topic": topic}
+    for_kernels |= {f"--{name.replace('_', '-')}": value for name, value in asked.items()}
+    given = for_kernels if is_file else {"--function": function, "-I": include, "--cc": cc}
     if misplaced := [option for option, value in given.items() if value]:
         kinds = ("a kernel", "a file") if is_file else ("a file", "a kernel")
         raise InputError(f"{misplaced[0]} is for {kinds[0]}, and {subject} names {kinds[1]}; leave it out")
@@ -84,6 +93,7 @@ def explain(
                 uarch,
                 source=source,
                 out=out,
+                options=given_options(**asked),
                 quick=quick,
                 sweep=sweep,
                 topic=topic,

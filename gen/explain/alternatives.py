@@ -18,9 +18,8 @@ WHOLE = "whole"
 
 
 def call_score(candidate: Candidate) -> float:
-    """Cycles a call; for a straight-line kernel, the mean of latency and throughput."""
-    cycles = candidate.cycles()
-    return round(sum(cycles) / len(cycles), 2)
+    """Cycles a call; for a straight-line kernel, latency and throughput as the goal weighs them."""
+    return round(candidate.model.options.score(candidate.cycles()), 2)
 
 
 def alternatives(winner: Candidate, progress: Progress) -> list[Alternative]:

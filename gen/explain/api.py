@@ -1,5 +1,6 @@
 """`explain`: a kernel or anyone's file, on one model."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,11 +14,11 @@ from forge25519.gen.explain.timeline import Stretch, report_block
 from forge25519.gen.foreign.code import Code, Line, load_code
 from forge25519.gen.history import load_history
 from forge25519.gen.listing import Section
+from forge25519.gen.options import NO_OPTIONS, Options
 from forge25519.gen.pipeline import find_plan, quietly
 from forge25519.gen.source import load_routines
 from forge25519.gen.uarch import Model, find_models
 from forge25519.verify.errors import InputError
-from forge25519.verify.objects import source_isa
 from forge25519.verify.report import Progress
 
 CALLS = {"latency": True, "throughput": False}  # whether each call's output is the next one's input
@@ -29,6 +30,7 @@ def explain(
     *,
     source: Path | None = None,
     out: Path = Path("out"),
+    options: Options = NO_OPTIONS,
     quick: bool = False,
     sweep: str | None = None,
     topic: str | None = None,
@@ -37,16 +39,16 @@ def explain(
 ) -> Explanation:
     """Explain the code that `generate` would write into `out` for a kernel, built in or from `source`.
 
-    `quick` leaves out the alternatives and the Karatsuba threshold. `sweep` is a number and its values, as
-    in "multiplier=1..6", and `topic` the choice to follow through them. `mca` is an llvm-mca command line.
-    Nothing is written. Raises InputError for bad input.
+    `options` are those of `generate`. `quick` leaves out the alternatives and the Karatsuba threshold.
+    `sweep` is a number and its values, as in "multiplier=1..6", and `topic` the choice to follow through
+    them. `mca` is an llvm-mca command line. Nothing is written. Raises InputError for bad input.
     """
     model, [routine] = _one_model(uarch), load_routines([kernel], source)
     if topic and not sweep:
         raise InputError("a topic is only followed through a sweep; add --sweep, such as multiplier=1..6")
     request = sweeps.parse_sweep(sweep, model) if sweep is not None else None
     history = load_history(out / model.name, routine.kernel.name)
-    planned = find_plan(routine, model, out / model.name, progress)
+    planned = find_plan(routine, model, out / model.name, progress, options)
     candidate, lowered = planned.candidate, planned.candidate.lowered
     topic = sweeps.swept_topic(candidate, topic)
     blocks = tuple(report_block(stretch, model, mca) for stretch in _generated(candidate))
@@ -93,7 +95,7 @@ def explain_file(
     return Explanation(
         function=code.name,
         model=model.name,
-        origin=f"From {path.name}. A call executes {len(code.events):,} instructions.",
+        origin=f"From {path.name}. Instructions executed: {len(code.events):,}.",
         cycles=cycles,
         throughput=throughput,
         blocks=tuple(report_block(stretch, model, mca) for stretch in _foreign(code, model)),
@@ -113,15 +115,15 @@ def _figures(cycles: Sequence[float]) -> tuple[float, float | None]:
 
 
 def _load(path: Path, model: Model, function: str | None, includes: Sequence[Path], cc: str | None) -> Code:
-    seems = source_isa(path) if path.suffix.lower() == ".s" else model.isa
     try:
         return load_code(path, function, includes, model.isa, cc)
     except InputError as error:
-        if seems == model.isa or "error:" not in str(error):
+        # The wrong instruction set gives an error on every line.
+        if not (first := re.search(".*error: .*", str(error))):
             raise
         raise InputError(
-            f"{str(error).splitlines()[0]}\n"
-            f"{model.name} runs {model.isa}; if this is {seems} code, change --uarch"
+            f"{first[0]}\nIt was built as {model.isa} for {model.name}; "
+            "for other code change --uarch, and for missing headers add -I"
         ) from error
 
 

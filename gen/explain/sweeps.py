@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from random import Random
+from statistics import fmean
 
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import ROUTINES, Routine
@@ -68,7 +69,8 @@ def sweep_routine(
     points: list[SweepPoint] = []
     for value, model in variants.items():
         progress(f"Sweeping {number}", len(points) / len(variants))
-        points.append(SweepPoint(value=value, cycles=_best(candidate.routine, model, topic, options)))
+        cycles = _best(candidate.routine, model.with_options(candidate.model.options), topic, options)
+        points.append(SweepPoint(value=value, cycles=cycles))
     return Sweep(number=number, topic=topic, points=tuple(points))
 
 
@@ -77,8 +79,7 @@ def sweep_code(code: Code, number: str, variants: Variants, progress: Progress) 
     points: list[SweepPoint] = []
     for value, model in variants.items():
         progress(f"Sweeping {number}", len(points) / len(variants))
-        cycles = code.cycles(model)
-        points.append(SweepPoint(value=value, cycles={ONLY: round(sum(cycles) / len(cycles), 2)}))
+        points.append(SweepPoint(value=value, cycles={ONLY: round(fmean(code.cycles(model)), 2)}))
     return Sweep(number=number, topic=None, points=tuple(points))
 
 

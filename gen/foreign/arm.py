@@ -25,7 +25,7 @@ _SCALAR = by_mnemonic(
         "umulh": "umulh smulh",
         "umull": "umull umnegl",
         "umaddl": "umaddl umsubl",
-        "branch": "b b. cbz cbnz tbz tbnz ret",
+        "branch": "b b. cbz cbnz tbz tbnz",
     }
 )
 _VECTOR = by_mnemonic(
@@ -59,6 +59,8 @@ def effects(instruction: Instruction) -> list[Effect] | None:
     mnemonic, kinds, operands = parse(instruction.text)
     if mnemonic in ("nop", "bti"):
         return [Effect(None)]
+    if mnemonic == "ret":
+        return [Effect("branch", ("x30",), ("pc",))]
     if operands and isinstance(address := operands[-1], Address):
         return _transfer(mnemonic, kinds[0], operands[:-1], address)
     is_vector = any(isinstance(each, Vector | Lane) for each in operands)

@@ -21,7 +21,7 @@ _KEYS = by_mnemonic(
         "shld": "shld shrd",
         "btr": "btr bts btc",
         "cmov": "cmov set",
-        "branch": "j jmp ret",
+        "branch": "j jmp",
         "kmov": "kmovw kmovb",
         "vmov": "movdqa movdqu movaps movups vmovdqa vmovdqu vmovaps vmovups vmovdqa64 vmovdqu64",
         "vzero": "vzeroupper",
@@ -55,6 +55,7 @@ _ACCUMULATES = {"vpmadd52luq", "vpmadd52huq", "vpternlogq"}
 _WHOLE = {
     "nop": [Effect(None)],
     "endbr64": [Effect(None)],
+    "ret": [Effect("branch", (), ("rip",))],
     "cqo": [Effect("sar", ("rax",), ("rdx",))],
     "cdqe": [Effect("and", ("rax",), ("rax",))],
     "leave": [Effect("mov", ("rbp",), ("rsp",)), Effect(None, (), ("rbp",), "load", address=("rsp",))],

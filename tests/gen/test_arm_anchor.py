@@ -7,6 +7,7 @@ import pytest
 from gen_support import model
 
 from forge25519.bench.peers import s2n_bignum_source
+from forge25519.gen.explain.timeline import Stretch, report_block
 from forge25519.gen.foreign.code import load_code
 
 pytestmark = pytest.mark.peers
@@ -21,12 +22,21 @@ def s2n(symbol):
     return load_code(path, include_dirs=[Path(flag.removeprefix("-I")) for flag in flags])
 
 
+def ladder_step(code, name, judge):
+    ladder = max(code.loops, key=lambda loop: loop.rounds)
+    assert 250 < ladder.rounds <= 255
+    stretch = Stretch("ladder", ladder.rounds, code.lines(ladder.events, model(name)))
+    block = report_block(stretch, model(name), f"llvm-mca-22 -mcpu={name}" if judge == "llvm-mca" else None)
+    return block.mca_cycles if judge == "llvm-mca" else block.cycles
+
+
 def test_the_n1_model_is_within_a_tenth_of_the_hardware():
     assert s2n(PLAIN).cycles(model("neoverse-n1")) == pytest.approx((MEASURED_ON_N1,), rel=0.1)
 
 
+@pytest.mark.parametrize("judge", ["simulator", "llvm-mca"])
 @pytest.mark.parametrize(
     ("name", "winner", "loser"), [("neoverse-n1", PLAIN, ALT), ("neoverse-v1", ALT, PLAIN)]
 )
-def test_the_two_ladders_rank_as_on_hardware(name, winner, loser):
-    assert s2n(winner).cycles(model(name)) < s2n(loser).cycles(model(name))
+def test_the_two_ladders_rank_as_on_hardware(name, winner, loser, judge):
+    assert ladder_step(s2n(winner), name, judge) < ladder_step(s2n(loser), name, judge)

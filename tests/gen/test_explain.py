@@ -215,6 +215,13 @@ def test_the_command_reads_a_history_and_writes_each_format(tmp_path, command):
     assert "no tuning history" in (tmp_path / "neg.html").read_text()
 
 
+def test_options_reach_the_code_and_the_sweep(command):
+    options = "--reserve", "r8", "--goal", "latency", "--sweep", "add.latency=1,2"
+    report = json.loads(command("add", "--quick", "--json", *options)[1])
+    assert not any("r8" in row["text"] for row in report["blocks"][0]["timeline"])
+    assert min(report["sweep"]["points"][0]["cycles"].values()) == pytest.approx(report["cycles"], abs=1)
+
+
 def test_the_manuals_python_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/explain.md").read_text(), re.DOTALL)[1], {})
@@ -236,7 +243,7 @@ def test_the_command_takes_a_formula_or_a_file(tmp_path, command):
         (["mull"], "unknown kernel 'mull'"),
         (["missing.S"], "cannot read missing.S"),
         (["mine.py"], "give --source mine.py"),
-        (["f.S", "--uarch", "graviton2"], "if this is x86-64 code, change --uarch"),
+        (["f.S", "--uarch", "graviton2"], "built as aarch64 for neoverse-n1; for other code change --uarch"),
         (["f.S", "--topic", "engine"], "--topic is for a kernel"),
         (["add", "--function", "f"], "--function is for a file"),
         (["add", "--uarch", "all"], "one model"),
@@ -251,6 +258,7 @@ def test_the_command_takes_a_formula_or_a_file(tmp_path, command):
         (["add", "--sweep", "mov.busy=1,2"], "holds no port"),
         (["add", "--sweep", "multiplier=1,500"], "past what a model can hold"),
         (["add", "--mca", "no-such-mca"], "cannot run no-such-mca"),
+        (["add", "--mca", " "], "gave no llvm-mca report"),
         (["add", "--mca", "true"], "gave no llvm-mca report"),
         (["f.S", "--html", "f.S"], "ends in .html"),
         (["add", "--csv", "f.S"], "choose another folder with --csv"),
@@ -261,3 +269,13 @@ def test_bad_input_is_named(tmp_path, command, arguments, message):
     status, out, error = command(*arguments)
     assert (status, out) == (2, "") and message in error
     assert (tmp_path / "f.S").read_bytes() == before
+
+
+@pytest.mark.peers
+def test_llvm_mca_times_a_file_and_a_kernel(tmp_path):
+    mca = "llvm-mca-22 -mcpu=skylake"
+    [loop] = explain_file(loop_file(tmp_path, "imul rax, rax; imul rax, rax"), "skylake", mca=mca).blocks
+    assert loop.mca_cycles == pytest.approx(6, abs=0.1)
+    latency, throughput = explain("mul", "skylake", out=NOWHERE, quick=True, mca=mca).blocks
+    assert latency.mca_cycles is None
+    assert throughput.mca_cycles == pytest.approx(throughput.cycles, rel=0.5)
