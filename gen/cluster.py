@@ -9,20 +9,20 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from socket import gethostname
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from distributed import Client, Future, KilledWorker, wait
+from distributed import Client, Future, KilledWorker
 
 from forge25519 import gen, templates, verify
 from forge25519.bench.cpu import Cpu, host_cpu
 from forge25519.gen.uarch import Model
-from forge25519.gen.workers import Argument, Result, report, run_task
+from forge25519.gen.workers import Argument, Finished, Result, report, run_task
 from forge25519.verify.errors import InputError
 from forge25519.verify.report import Progress
 
 CONNECT_SECONDS = 10
 PATIENCE = 60.0  # seconds to wait for a suitable worker while there is none
-POLL_SECONDS = 0.5
+POLL_SECONDS = 0.1
 ATTEMPTS = 3  # workers that one task may see die
 
 
@@ -48,6 +48,13 @@ def _introduce() -> Machine:
     return this_machine()
 
 
+def _outcome(future: Future) -> Finished[Any] | None:
+    """What a task returned; nothing if its worker died first, or took the result with it."""
+    with suppress(KilledWorker, TimeoutError):
+        return future.result(CONNECT_SECONDS) if future.done() else None
+    return None
+
+
 class Cluster:
     """Hands each free worker one task, so that a task is tied to a worker whose CPU is known."""
 
@@ -71,8 +78,7 @@ class Cluster:
             for worker, (n, future) in list(running.items()):
                 if future.done() or worker not in machines:
                     del running[worker]
-                    with suppress(KilledWorker, TimeoutError):
-                        finished = future.result(CONNECT_SECONDS if future.done() else 0)
+                    if finished := _outcome(future):
                         yield n, report(finished, progress)
                         continue
                     future.cancel()
@@ -95,8 +101,7 @@ class Cluster:
             if running:
                 done = 1 - (len(waiting) + len(running)) / len(arguments)
                 progress(f"Running {len(arguments)} tasks on {self._address}", done)
-                with suppress(TimeoutError):
-                    wait([future for _, future in running.values()], POLL_SECONDS, "FIRST_COMPLETED")
+                time.sleep(POLL_SECONDS)
                 last_seen = time.monotonic()
             elif waiting and time.monotonic() - last_seen > PATIENCE:
                 found = ", ".join(sorted({machine.cpu.brand for machine in machines.values()})) or "none"

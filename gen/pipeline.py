@@ -17,6 +17,7 @@ from forge25519.gen.hints import hints
 from forge25519.gen.manifest import MANIFEST, Entry, Manifest, Modelled, load_manifest
 from forge25519.gen.options import NO_OPTIONS, Options
 from forge25519.gen.plan import Plan, load_plan, plan_name
+from forge25519.gen.search.formulas import search_formula
 from forge25519.gen.search.modelled import climb, search
 from forge25519.gen.source import UserRoutine, load_routines
 from forge25519.gen.specification import specification
@@ -118,7 +119,17 @@ def generate(
 def make(task: Task, progress: Progress) -> Proved:
     """Plan, emit and prove one kernel."""
     planned = _plan(task.routine, task.model, task.saved, task.options, progress)
-    return prove(planned, task.uarch, task.cc, progress)
+    try:
+        return prove(planned, task.uarch, task.cc, progress)
+    except NotProved as error:
+        if task.saved or error.report.verdict is Verdict.REFUTED or not isinstance(task.routine, UserRoutine):
+            raise
+    # A formula can bring out a mix of strategies and bounds for which the prover finds no proof.
+    progress(
+        f"The search's code for {task.routine.kernel.name} is undecided, so it takes default choices", 0.0
+    )
+    plain = Candidate.build(task.routine, planned.candidate.model, {}, {})
+    return prove(Planned(plain, plain.plan(planned.plan.seed)), task.uarch, task.cc, progress)
 
 
 def check_folder(folder: Path) -> None:
@@ -175,7 +186,8 @@ def _plan(routine: Routine, model: Model, saved: Saved | None, given: Options, p
         if _hashes(rebuilt) == _hashes(plan):  # the same instructions, for other registers or another goal
             candidate = climb(candidate, Random(plan.seed), 1.0, progress)
             return Planned(candidate, candidate.plan(plan.seed))
-    candidate = search(routine, model, seed=options.seed or 0, progress=progress)
+    searcher = search_formula if isinstance(routine, UserRoutine) else search
+    candidate = searcher(routine, model, seed=options.seed or 0, progress=progress)
     return Planned(candidate, candidate.plan(options.seed or 0))
 
 

@@ -4,19 +4,48 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from time import monotonic
+from typing import NamedTuple
 
 from forge25519.bench.cpu import host_cpu
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.curves.catalogue import Routine, find_routines
-from forge25519.gen.pipeline import Planned, check_folder, find_plan, prove, publish, quietly
+from forge25519.gen.curves.catalogue import Routine
+from forge25519.gen.history import Point
+from forge25519.gen.options import NO_OPTIONS, Goal, Options
+from forge25519.gen.pipeline import (
+    JOBS_PER_MODEL,
+    Planned,
+    Proved,
+    check_folder,
+    find_plan,
+    prove,
+    publish,
+    quietly,
+)
 from forge25519.gen.plan import Plan, plan_name
 from forge25519.gen.search.journal import Journal
-from forge25519.gen.search.task import Goal, Judge, Task, Tuned, tune_kernel
+from forge25519.gen.search.task import Judge, Task, Tuned, tune_kernel
+from forge25519.gen.source import load_routines
 from forge25519.gen.uarch import Model, find_models
+from forge25519.gen.workers import workers
 from forge25519.verify.errors import InputError
 from forge25519.verify.report import NotProved, Progress, Verdict
 
 MOST_SECONDS = 7 * 24 * 3600
+
+
+class _Job(NamedTuple):
+    """A worker on another machine gets no journal, so its history comes back with its result."""
+
+    task: Task
+    uarch: str
+    journal: Journal | None
+
+
+class _Done(NamedTuple):
+    plan: Plan
+    result: Tuned
+    proved: Proved
+    unrecorded: list[Point]
 
 
 def tune(
@@ -26,9 +55,13 @@ def tune(
     *,
     uarch: str = "host",
     judge: Judge = "hardware",
-    goal: Goal = "both",
+    goal: Goal | None = None,
     seed: int = 0,
     fresh: bool = False,
+    source: Path | None = None,
+    options: Options = NO_OPTIONS,
+    jobs: int | None = None,
+    cluster: str | None = None,
     progress: Progress = quietly,
 ) -> list[Tuned]:
     """Search for `budget` seconds in all, and write `out/<model>/`. Proofs take their time on top.
@@ -36,67 +69,87 @@ def tune(
     The search goes on from each kernel's saved plan, or starts from none if it is `fresh`. Ctrl-C ends
     it: the best so far is confirmed, proved and returned as `interrupted`, and later kernels are left out.
     With the model as judge, the budget is turned into a number of steps, so that the result repeats.
+    `source`, `options`, `jobs` and `cluster` are as for `generate`. No `goal` means the plan's own.
     """
-    start = monotonic()
-    model, routines = _model_to_tune(uarch, judge), find_routines(kernels)
+    start, routines = monotonic(), load_routines(kernels, source)
+    model = _model_to_tune(uarch, options, timed_here=judge == "hardware" and cluster is None)
     if not 0 < budget <= MOST_SECONDS:
         raise InputError(f"--budget is {budget}; give more than 0 and at most {MOST_SECONDS} seconds")
-    if judge == "model" and goal != "both":
-        raise InputError(f"--goal {goal} needs the hardware as the judge; drop it, or --judge model")
     check_folder(folder := out / model.name)
     journals = [Journal(folder, routine.kernel.name, fresh=fresh) for routine in routines]
-    incumbents = [_incumbent(routine, model, folder, progress, fresh=fresh) for routine in routines]
-    for plan in (incumbent.plan for incumbent in incumbents):
-        if judge == "model" and plan.measured:
-            raise InputError(
-                f"the plan for {plan.kernel} was timed, and hardware outranks a model; drop --judge model"
+    with workers(jobs, cluster, most=JOBS_PER_MODEL) as pool:
+        incumbents = [
+            _incumbent(routine, model, folder, options, progress, fresh=fresh) for routine in routines
+        ]
+        weights = [sum(incumbent.candidate.cycles()) ** 0.3 for incumbent in incumbents]
+        left = max(0.0, budget - (monotonic() - start) * (judge == "hardware"))
+        work = []
+        for incumbent, journal, weight in zip(incumbents, journals, weights, strict=True):
+            plan, routine, core = incumbent.plan, incumbent.candidate.routine, incumbent.candidate.model
+            if judge == "model" and plan.measured:
+                raise InputError(
+                    f"the plan for {plan.kernel} was timed, and hardware outranks a model; drop --judge model"
+                )
+            aim, seconds, attempt = (
+                goal or core.options.goal,
+                left * weight / sum(weights),
+                len(journal.points),
             )
+            core = core.with_options(core.options.model_copy(update={"goal": aim, "seed": None}))
+            task = Task(routine, core, plan, seconds, judge, aim, seed, attempt, fresh, journal.resumed)
+            work.append(_Job(task, uarch, journal if cluster is None else None))
 
-    weights = [sum(incumbent.candidate.cycles()) ** 0.3 for incumbent in incumbents]
-    left, results = budget - (monotonic() - start) * (judge == "hardware"), []
-    for n, (routine, incumbent, journal) in enumerate(zip(routines, incumbents, journals, strict=True)):
-        seconds = max(0.0, left) * weights[n] / sum(weights[n:])
-        attempt = len(journal.points)
-        task = Task(
-            routine, model, incumbent.plan, seconds, judge, goal, seed, attempt, fresh, journal.resumed
-        )
-        plan, result = tune_kernel(task, journal.record, progress)
-        left -= result.seconds if judge == "hardware" else seconds
-        _install(task, plan, journal, folder, uarch, progress)
-        results.append(result)
-        if result.interrupted:
-            break
-    return results
+        results = {}
+        for n, done in pool.run(
+            _run, work, progress, timing=work[0].task.model if judge == "hardware" else None
+        ):
+            for point in done.unrecorded:
+                journals[n].record(done.plan, point, done.result.judged)
+            files = {plan_name(done.plan.kernel): done.plan.to_bytes()} | done.proved.files
+            publish(folder, model, [replace(done.proved, files=files)])
+            journals[n].finish()
+            results[n] = done.result
+            if judge == "hardware" and n + 1 < len(work):  # the next kernel makes up for this one's overrun
+                task = work[n + 1].task
+                seconds = max(0.0, task.seconds + work[n].task.seconds - done.result.seconds)
+                work[n + 1] = work[n + 1]._replace(task=replace(task, seconds=seconds))
+            if done.result.interrupted:
+                break
+    return [results[n] for n in sorted(results)]
 
 
-def _model_to_tune(uarch: str, judge: Judge) -> Model:
+def _model_to_tune(uarch: str, options: Options, *, timed_here: bool) -> Model:
     model, *others = find_models(uarch)
     if others:
         raise InputError(f"tune takes one model, not --uarch {uarch}; name one (see `forge25519 models`)")
-    if judge == "hardware" and not model.runs_on(host_cpu()):
+    if not model.with_options(options).runs_on(host_cpu()) and timed_here:
         raise InputError(
             f"this CPU cannot run code for {model.name}; tune on one that can, or use --judge model"
         )
     return model
 
 
-def _incumbent(routine: Routine, model: Model, folder: Path, progress: Progress, *, fresh: bool) -> Planned:
+def _incumbent(
+    routine: Routine, model: Model, folder: Path, options: Options, progress: Progress, *, fresh: bool
+) -> Planned:
     """What `generate` would write. A fresh search has only to beat what is in the folder, if anything."""
     name = routine.kernel.name
     if fresh and not any((folder / file).exists() for file in (f"{name}.S", plan_name(name))):
-        unscheduled = Candidate.build(routine, model, {}, {})
+        unscheduled = Candidate.build(routine, model.with_options(options), {}, {})
         return Planned(unscheduled, unscheduled.plan(seed=0))
-    return find_plan(routine, model, folder, progress)
+    return find_plan(routine, model, folder, progress, options)
 
 
-def _install(task: Task, plan: Plan, journal: Journal, folder: Path, uarch: str, progress: Progress) -> None:
+def _run(job: _Job, progress: Progress) -> _Done:
+    """Tune one kernel and prove the winner, in whichever process."""
+    task, journal, points = job.task, job.journal, list[Point]()
+    record = journal.record if journal else lambda plan, point, judged: points.append(point)
+    plan, result = tune_kernel(task, record, progress)
     try:
-        proved = prove(Planned(task.build(plan), plan), uarch, progress=progress)
+        return _Done(
+            plan, result, prove(Planned(task.build(plan), plan), job.uarch, progress=progress), points
+        )
     except NotProved as error:
-        if error.report.verdict is Verdict.REFUTED:  # or every later run would resume from it
+        if journal and error.report.verdict is Verdict.REFUTED:  # or every later run would resume from it
             journal.finish()
         raise
-    publish(
-        folder, task.model, [replace(proved, files={plan_name(plan.kernel): plan.to_bytes()} | proved.files)]
-    )
-    journal.finish()

@@ -200,8 +200,8 @@ class Model(_Table):
         return self._costs[form.cost_key]
 
     def is_for(self, cpu: Cpu) -> bool:
-        """Whether that CPU is the model's target: one that it lists, or any that runs it if it lists none."""
-        return self.runs_on(cpu) and (not self.cpus or self.lists(cpu))
+        """Whether a CPU is the target: it is listed or gets this model, or the model lists none."""
+        return self.runs_on(cpu) and (not self.cpus or self.lists(cpu) or model_for(cpu)[0].name == self.name)
 
     def lists(self, cpu: Cpu) -> bool:
         """Whether the model names that CPU's vendor, family and model."""

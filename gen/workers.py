@@ -49,7 +49,8 @@ class Workers(Protocol):
     ) -> Iterator[tuple[int, Result]]:
         """Each argument's position and result as it finishes. A task's exception is raised here.
 
-        Tasks that are `timing` code for a model get a machine with that CPU to themselves.
+        Tasks that are `timing` code for a model get a machine with that CPU to themselves, and each
+        of their arguments is read only when its turn comes.
         """
 
 

@@ -32,6 +32,7 @@ class Routine:
 
     def __init__(self, image, entry=0):
         self.cpu, self._entry, self._random = Emulator(image), entry, Random(0)
+        self.cpu.engine.mem_map(STACK_TOP, FRAME)  # for the arguments after the eighth
 
     def __call__(self, *arguments, places=None):
         return self.outputs(1, *arguments, places=places)[0]
@@ -39,7 +40,6 @@ class Routine:
     def outputs(self, count, *arguments, places=None):
         """Arguments that share memory must agree about it; the later one is written last."""
         cpu, random, size = self.cpu, self._random, ELEMENT * count
-        assert len(arguments) < 8, "arguments on the stack are not supported"
         places = places or (0, *range(size + ELEMENT, size + 16 * ELEMENT, 2 * ELEMENT))
         memory = bytearray(random.randbytes(max(places) + size + ELEMENT))
         for name in SCRATCH + PRESERVED:
@@ -48,11 +48,15 @@ class Routine:
         (start, *others), cpu["x0"] = places, DATA + places[0]
         for number, argument in enumerate(arguments, start=1):
             if isinstance(argument, Word):
-                cpu[f"x{number}"] = int(argument)
+                word = int(argument)
             else:
                 place = others.pop(0)
                 memory[place : place + ELEMENT] = argument.to_bytes(ELEMENT, "little")
-                cpu[f"x{number}"] = DATA + place
+                word = DATA + place
+            if number < 8:
+                cpu[f"x{number}"] = word
+            else:
+                cpu.engine.mem_write(STACK_TOP + 8 * (number - 8), word.to_bytes(8, "little"))
         cpu.engine.mem_write(DATA, bytes(memory))
         cpu.engine.mem_write(STACK_TOP - FRAME, random.randbytes(FRAME))
 

@@ -1,5 +1,6 @@
 """Edge cases from the mathematics, a plain X25519, and ways to run generated code."""
 
+import ctypes
 import itertools
 from functools import cache
 from pathlib import Path
@@ -108,7 +109,8 @@ class Code:
     def _run(self, inputs, first, count):
         memory = native.Elements([*inputs, *[0] * count])
         words = [x if isinstance(x, native.Word) else memory.address(n) for n, x in enumerate(inputs)]
-        self.library.function(self.kernel.name)(memory.address(first), *words)
+        signature = ctypes.CFUNCTYPE(None, *[ctypes.c_uint64] * (1 + len(words)))
+        signature(self.library.address(self.kernel.name))(memory.address(first), *words)
         return tuple(memory[first + n] for n in range(count))
 
 

@@ -30,7 +30,7 @@ FeaturesOption = Annotated[
 ]
 GoalOption = Annotated[
     Literal["both", "latency", "throughput"] | None,
-    typer.Option(help="What counts in a straight-line kernel; by default the mean of both."),
+    typer.Option(help="What counts in a straight-line kernel; by default both."),
 ]
 JobsOption = Annotated[int | None, typer.Option(help="How many processes; by default one for each core.")]
 ClusterOption = Annotated[str | None, typer.Option(help="Run on the Dask scheduler at this address.")]

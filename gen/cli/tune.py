@@ -8,7 +8,19 @@ import typer
 from rich.table import Table
 
 from forge25519.gen.cli.console import JsonOption, messages, progress_bar, results
-from forge25519.gen.cli.generate import KernelOption, OutOption, cycles_cell
+from forge25519.gen.cli.generate import (
+    ClusterOption,
+    FeaturesOption,
+    FramePointerOption,
+    GoalOption,
+    JobsOption,
+    KernelOption,
+    OutOption,
+    ReserveOption,
+    SourceOption,
+    cycles_cell,
+    given_options,
+)
 
 if TYPE_CHECKING:
     from forge25519.gen.search.task import Tuned
@@ -24,11 +36,15 @@ def tune(
     judge: Annotated[
         Literal["hardware", "model"], typer.Option(help="What compares candidates.")
     ] = "hardware",
-    goal: Annotated[
-        Literal["both", "latency", "throughput"], typer.Option(help="What counts in a straight-line kernel.")
-    ] = "both",
+    source: SourceOption = None,
+    reserve: ReserveOption = None,
+    frame_pointer: FramePointerOption = None,
+    features: FeaturesOption = None,
+    goal: GoalOption = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Start from no plan.")] = False,
     seed: Annotated[int, typer.Option(help="Chooses the moves that are tried.")] = 0,
+    jobs: JobsOption = None,
+    cluster: ClusterOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Search with this hardware as the judge; save the plan and the proved winner."""
@@ -46,6 +62,10 @@ def tune(
             goal=goal,
             seed=seed,
             fresh=fresh,
+            source=source,
+            options=given_options(reserve=reserve, frame_pointer=frame_pointer, features=features),
+            jobs=jobs,
+            cluster=cluster,
             progress=progress,
         )
     if as_json:

@@ -8,7 +8,7 @@ from forge25519.gen.dsl.graph import Kind, Node, Op
 from forge25519.gen.dsl.kernel import Kernel, Parameter
 from forge25519.gen.fields.divstep import Inversion
 from forge25519.gen.fields.naturals import Natural
-from forge25519.gen.fields.saturated import SIZE, WRAP, Need, Saturated
+from forge25519.gen.fields.saturated import SIZE, Need, Saturated
 from forge25519.gen.fields.words import Words
 from forge25519.gen.ir import WORD_BITS, WORD_BYTES, WORD_MASK, Address, Bank, Space, Value
 from forge25519.gen.lower.facts import Cut, Facts
@@ -147,7 +147,8 @@ class ScalarLowering:
             word if mask == neutral else self.engine.bitwise(node.op.name.lower(), word, mask)
             for word, mask in zip(self.field.naturals.padded(a, SIZE), masks, strict=True)
         )
-        return self.field.naturals.bounded(words, min(a.max, node.value) if node.op is Op.AND else WRAP - 1)
+        most = min(a.max, node.value) if node.op is Op.AND else 2 ** a.max.bit_length() - 1 | node.value
+        return self.field.naturals.bounded(words, most)
 
     def _bit(self, node: Node) -> Value:
         engine = self.engine

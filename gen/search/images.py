@@ -12,6 +12,7 @@ from forge25519.bench.native import HOST_TOOLCHAIN
 from forge25519.gen.backend.orders import Order
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.emit import assembly, code
+from forge25519.gen.search.adapter import adapter
 from forge25519.verify.toolchain import link_shared
 
 _LAYOUT = "SECTIONS { .text 0 : { *(.text) } .sizes : { *(.sizes) } /DISCARD/ : { *(.eh_frame .note.*) } }"
@@ -52,7 +53,10 @@ def probe(candidate: Candidate, label: str | None) -> Candidate:
 def images(candidates: Sequence[Candidate], label: str | None = None) -> list[bytes]:
     """The code of each candidate: just its loop `label`, or the whole."""
     return assemble(
-        [assembly(probe(one, label), symbol=f"candidate_{n}") for n, one in enumerate(candidates)]
+        [
+            adapter(one) + assembly(probe(one, label), symbol=f"candidate_{n}")
+            for n, one in enumerate(candidates)
+        ]
     )
 
 

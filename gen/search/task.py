@@ -13,8 +13,11 @@ from forge25519.bench.cpu import host_cpu
 from forge25519.bench.operations import DISTINCT_INPUTS
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import Routine
+from forge25519.gen.dsl import AtMost, P
 from forge25519.gen.history import Point
+from forge25519.gen.options import Goal
 from forge25519.gen.plan import Measurement, Plan
+from forge25519.gen.search.adapter import needs_adapter
 from forge25519.gen.search.contest import Contest
 from forge25519.gen.search.images import images
 from forge25519.gen.search.modelled import choose_algorithm, climb, effort_for
@@ -27,7 +30,6 @@ SAVE_SECONDS = 20  # of modelled search between saves
 CONFIRMING_PART, CONFIRMING_SECONDS = 0.05, 5.0  # of the time, and at most
 
 Judge = Literal["hardware", "model"]
-Goal = Literal["both", "latency", "throughput"]
 Record = Callable[[Plan, Point, str], None]  # a better plan, its place in the history, and what judged it
 
 
@@ -97,6 +99,8 @@ def stopwatch_for(candidate: Candidate, goal: Goal = "both") -> Stopwatch:
     """A stopwatch with the inputs and modes that `bench` has. A routine with loops has only a latency."""
     random = Random(0)
     bounds = [parameter.bound for parameter in candidate.routine.kernel.parameters]
+    if needs_adapter(candidate.routine.kernel):
+        bounds = [AtMost(P)]
     inputs = [
         [(native.Word if b.by_value else int)(random.randint(0, b.maximum)) for b in bounds]
         for _ in range(DISTINCT_INPUTS)
@@ -188,7 +192,7 @@ def _on_model(task: Task, log: _Log) -> tuple[Plan, Tuned]:
         log.tick()
 
     def cost(candidate: Candidate) -> float:
-        return sum(candidate.cycles())
+        return task.model.options.score(candidate.cycles())
 
     best = choose_algorithm(task.routine, task.model, random) if task.fresh else incumbent
     best = min(best, task.build(task.resumed), key=cost) if task.resumed else best

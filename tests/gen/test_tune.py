@@ -166,7 +166,6 @@ def test_tune_against_a_model_repeats_and_never_loses(forge, tmp_path):
     [
         (["--uarch", "all"], "takes one model"),
         (["--uarch", "zen5", "--judge", "model"], "outranks a model"),
-        (["--judge", "model", "--goal", "latency"], "needs the hardware"),
         (["--uarch", "neoverse-n1" if HOST.isa == "x86-64" else "zen5"], "cannot run code for"),
         (["--budget", "nan"], "--budget"),
     ],

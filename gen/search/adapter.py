@@ -1,0 +1,48 @@
+"""Lets the timing harness, which passes one output and up to three inputs, call any formula.
+
+The adapter passes the harness's one input as every argument, which constant-time code cannot tell, and
+hands back the first result. It costs every candidate the same few cycles.
+"""
+
+from forge25519.gen.candidate import Candidate
+from forge25519.gen.dsl import Kernel
+from forge25519.gen.ir import WORD_BYTES
+
+HARNESS_INPUTS = 3
+ELEMENT_BYTES = 32
+
+
+def needs_adapter(kernel: Kernel) -> bool:
+    """Whether the harness cannot call it, or has no array to feed a result into."""
+    has_array = any(not parameter.bound.by_value for parameter in kernel.parameters)
+    return len(kernel.parameters) > HARNESS_INPUTS or len(kernel.outputs) > 1 or not has_array
+
+
+def adapter(candidate: Candidate) -> str:
+    """Assembly to put just before the routine's; none if the harness can call that as it is."""
+    kernel, isa = candidate.routine.kernel, candidate.model.instruction_set
+    if not needs_adapter(kernel):
+        return ""
+    count = 1 + len(kernel.parameters)
+    registers, slots = isa.arguments[2:count], range(0, WORD_BYTES * (count - len(isa.arguments)), WORD_BYTES)
+    results = WORD_BYTES * (len(slots) + len(slots) % 2)
+    size, words = results + ELEMENT_BYTES * len(kernel.outputs), range(0, ELEMENT_BYTES, WORD_BYTES)
+    if isa.name == "x86-64":
+        lines = [
+            *("push rdi", f"sub rsp, {size}", f"lea rdi, [rsp+{results}]"),
+            *(f"mov {register}, rsi" for register in registers),
+            *(f"mov [rsp+{slot}], rsi" for slot in slots),
+            *("call 7f", f"mov rdi, [rsp+{size}]"),
+            *(f"mov rax, [rsp+{results + word}]\nmov [rdi+{word}], rax" for word in words),
+            f"add rsp, {size + WORD_BYTES}",
+        ]
+    else:
+        lines = [
+            *("stp x0, x30, [sp, #-16]!", f"sub sp, sp, #{size}", f"add x0, sp, #{results}"),
+            *(f"mov {register}, x1" for register in registers),
+            *(f"str x1, [sp, #{slot}]" for slot in slots),
+            *("bl 7f", f"ldr x0, [sp, #{size}]"),
+            *(f"ldr x1, [sp, #{results + word}]\nstr x1, [x0, #{word}]" for word in words),
+            *(f"add sp, sp, #{size}", "ldp x0, x30, [sp], #16"),
+        ]
+    return "\n".join([isa.preamble, *lines, "ret", ".p2align 6", "7:\n"])

@@ -1,0 +1,50 @@
+"""The modelled search for a user's formula, which may be far longer than any built-in block.
+
+Judging a candidate takes time in proportion to its length, and one step gains less the longer it is. So a
+long formula takes its strategies from a short one, and its climb has a fixed amount of work.
+"""
+
+from collections import Counter, defaultdict
+from random import Random
+
+from forge25519.gen.candidate import Candidate
+from forge25519.gen.curves.catalogue import Routine, single
+from forge25519.gen.curves.x25519 import double
+from forge25519.gen.dsl import Fe, kernel
+from forge25519.gen.search.modelled import block_score, choose_algorithm, climb, hot_blocks
+from forge25519.gen.search.moves import sweep
+from forge25519.gen.uarch import Model
+from forge25519.verify.report import Progress
+
+SHORT = 400  # instructions; up to here the climb has its full effort
+LONG = 1000  # and beyond here the strategies are borrowed
+
+
+@kernel
+def _typical(x: Fe, z: Fe) -> tuple[Fe, Fe]:
+    return double(x + z, x - z)
+
+
+def search_formula(routine: Routine, model: Model, *, seed: int = 0, progress: Progress) -> Candidate:
+    """The same seed gives the same result."""
+    random, plain = Random(seed), Candidate.build(routine, model, {}, {})
+    progress(f"Scheduling {routine.kernel.name} for {model.name}", 0.0)
+    size = sum(len(block.instrs) for block in plain.lowered.function.blocks)
+    if size <= LONG:
+        candidate = choose_algorithm(routine, model, random)
+    else:
+        candidate = plain.choosing(_strategies(choose_algorithm(single(_typical), model, random)))
+        for label in hot_blocks(candidate):
+            rivals = sweep(candidate, label, "lookahead", random)
+            candidate = min(rivals, key=lambda rival: block_score(rival, label))
+    return climb(candidate, random, min(1.0, SHORT / size), progress)
+
+
+def _strategies(candidate: Candidate) -> dict[str, str]:
+    """Each topic's most common answer, as an answer for a whole routine."""
+    decisions = candidate.lowered.decisions
+    answers: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for key, decision in decisions.items():
+        if (topic := key.rpartition(".")[2]) in decisions:
+            answers[topic][decision.answer] += 2 if decision.block else 1
+    return {topic: counts.most_common(1)[0][0] for topic, counts in answers.items()}
