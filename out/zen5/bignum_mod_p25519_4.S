@@ -23,13 +23,13 @@ bignum_mod_p25519_4:
 
 // From the arguments
         mov rcx, qword ptr [rsi+24]                     // x
-        shr rcx, 63                                     // x
-        mov r10, qword ptr [rsi+8]                      // x
-        lea r8, [rcx+8*rcx]                             // x
-        lea r9, [rcx+2*r8+19]                           // x
         mov rax, 0x7fffffffffffffff                     // x
         and rax, qword ptr [rsi+24]                     // x
+        shr rcx, 63                                     // x
+        lea r8, [rcx+8*rcx]                             // x
+        lea r9, [rcx+2*r8+19]                           // x
         mov r11, qword ptr [rsi+16]                     // x
+        mov r10, qword ptr [rsi+8]                      // x
         add r9, qword ptr [rsi]                         // x
         adc r10, 0                                      // x
         adc r11, 0                                      // x
@@ -38,21 +38,21 @@ bignum_mod_p25519_4:
         sub rdx, 19                                     // x
         mov rcx, r10                                    // x
         sbb rcx, 0                                      // x
-        mov rsi, rax                                    // x
         mov r8, r11                                     // x
         sbb r8, 0                                       // x
+        mov rsi, rax                                    // x
         sbb rsi, 0                                      // x
         test rax, rax                                   // x
+        cmovs r8, r11                                   // x
+        mov qword ptr [rdi+16], r8                      // result
+        cmovs rsi, rax                                  // x
         cmovs rdx, r9                                   // x
         mov r9, 0x7fffffffffffffff                      // x
-        cmovs rsi, rax                                  // x
-        cmovs r8, r11                                   // x
         cmovs rcx, r10                                  // x
         and rsi, r9                                     // x
-        mov qword ptr [rdi+24], rsi                     // result
         mov qword ptr [rdi+8], rcx                      // result
+        mov qword ptr [rdi+24], rsi                     // result
         mov qword ptr [rdi], rdx                        // result
-        mov qword ptr [rdi+16], r8                      // result
 
         ret
         .cfi_endproc

@@ -9,7 +9,7 @@
 //
 // System V ABI: rdi = z, rsi = x, rdx = y
 // CPU features: bmi2
-// Model: zen5. Engine: adx. Plan: timed on AMD EPYC (family 26, model 2), seed 0.
+// Model: zen5. Engine: adx. Plan: timed on AMD EPYC (family 26, model 2), seed 1.
 // Regenerate: forge25519 generate --uarch zen5 --kernel bignum_mul_p25519
 
         .intel_syntax noprefix
@@ -32,117 +32,108 @@ bignum_mul_p25519:
         push r13
         .cfi_adjust_cfa_offset 8
         .cfi_rel_offset r13, 0
-        push r14
-        .cfi_adjust_cfa_offset 8
-        .cfi_rel_offset r14, 0
-        push r15
-        .cfi_adjust_cfa_offset 8
-        .cfi_rel_offset r15, 0
-        sub rsp, 16
-        .cfi_adjust_cfa_offset 16
+        sub rsp, 32
+        .cfi_adjust_cfa_offset 32
 
 // From the arguments
 //    mul = x * y
         mov rax, rdx                                    // mul
-        mov rdx, qword ptr [rax]                        // mul
-        mulx r10, r9, qword ptr [rsi+8]                 // mul
-        mulx rbx, r11, qword ptr [rsi+16]               // mul
-        mulx r12, rbp, qword ptr [rsi+24]               // mul
-        mulx r8, rcx, qword ptr [rsi]                   // mul
-        mov rdx, qword ptr [rax+8]                      // mul
-        mulx r14, r13, qword ptr [rsi]                  // mul
+        mov rdx, qword ptr [rsi]                        // mul
+        mulx r8, rcx, qword ptr [rax]                   // mul
+        mov qword ptr [rsp+16], rsi                     // mul
+        mulx rbx, r11, qword ptr [rax+16]               // mul
+        mulx r10, r9, qword ptr [rax+8]                 // mul
         add r9, r8                                      // mul
-        mov qword ptr [rsp], rdi                        // mul
-        mulx rdi, r15, qword ptr [rsi+8]                // mul
         adc r10, r11                                    // mul
+        mulx r12, rbp, qword ptr [rax+24]               // mul
+        mov rdx, qword ptr [rsi+8]                      // mul
+        mulx r11, r8, qword ptr [rax]                   // mul
         adc rbp, rbx                                    // mul
+        mulx r13, rbx, qword ptr [rax+8]                // mul
+        mov qword ptr [rsp], rdi                        // mul
+        mov qword ptr [rsp+8], rcx                      // mul
+        mulx rcx, rdi, qword ptr [rax+24]               // mul
+        mulx rsi, rdx, qword ptr [rax+16]               // mul
         adc r12, 0                                      // mul
-        mulx r11, r8, qword ptr [rsi+16]                // mul
-        mulx rdx, rbx, qword ptr [rsi+24]               // mul
-        add r15, r14                                    // mul
-        adc rdi, r8                                     // mul
-        adc rbx, r11                                    // mul
-        adc rdx, 0                                      // mul
-        mov r14, rdx                                    // mul
-        mov rdx, qword ptr [rax+16]                     // mul
-        mulx r11, r8, qword ptr [rsi]                   // mul
-        add r9, r13                                     // mul
-        mov qword ptr [rsp+8], r9                       // mul
-        adc r10, r15                                    // mul
-        adc rbp, rdi                                    // mul
-        adc r12, rbx                                    // mul
-        adc r14, 0                                      // mul
-        mulx r15, r13, qword ptr [rsi+24]               // mul
-        mulx rbx, rdi, qword ptr [rsi+8]                // mul
-        add rdi, r11                                    // mul
-        mulx r9, rdx, qword ptr [rsi+16]                // mul
-        adc rbx, rdx                                    // mul
-        adc r13, r9                                     // mul
-        adc r15, 0                                      // mul
-        mov rdx, qword ptr [rax+24]                     // mul
-        add r10, r8                                     // mul
-        adc rbp, rdi                                    // mul
-        adc r12, rbx                                    // mul
-        adc r14, r13                                    // mul
-        adc r15, 0                                      // mul
-        mulx r13, rbx, qword ptr [rsi+24]               // mul
-        mulx rdi, r8, qword ptr [rsi+16]                // mul
-        mulx r9, r11, qword ptr [rsi]                   // mul
-        mulx rax, rdx, qword ptr [rsi+8]                // mul
-        add rdx, r9                                     // mul
-        adc rax, r8                                     // mul
-        adc rbx, rdi                                    // mul
-        adc r13, 0                                      // mul
-        add rbp, r11                                    // mul
-        adc r12, rdx                                    // mul
-        mov edx, 76                                     // mul
-        mov r11d, 0                                     // mul
-        adc r14, rax                                    // mul
-        adc r15, rbx                                    // mul
-        adc r13, 0                                      // mul
-        mulx r9, rsi, r13                               // mul
-        mov edx, 38                                     // mul
-        mulx rdi, r8, r14                               // mul
-        add rbp, rbp                                    // mul
+        add rbx, r11                                    // mul
+        adc r13, rdx                                    // mul
+        mov r11, qword ptr [rsp+16]                     // mul
+        adc rdi, rsi                                    // mul
+        adc rcx, 0                                      // mul
+        mov rdx, qword ptr [r11+16]                     // mul
+        add r9, r8                                      // mul
+        mov qword ptr [rsp+24], r9                      // mul
+        adc r10, rbx                                    // mul
+        adc rbp, r13                                    // mul
+        adc r12, rdi                                    // mul
+        mulx r9, rdi, qword ptr [rax+8]                 // mul
+        adc rcx, 0                                      // mul
+        mulx r8, rsi, qword ptr [rax+16]                // mul
+        mulx r13, rbx, qword ptr [rax]                  // mul
+        add rdi, r13                                    // mul
+        adc r9, rsi                                     // mul
+        mulx r11, rdx, qword ptr [rax+24]               // mul
+        adc r8, rdx                                     // mul
+        mov r13, qword ptr [rsp+16]                     // mul
+        mov rdx, qword ptr [r13+24]                     // mul
         adc r11, 0                                      // mul
-        mulx r14, r13, r15                              // mul
-        add rbp, rsi                                    // mul
-        adc r11, r9                                     // mul
-        lea rsi, [r11+8*r11]                            // mul
-        mulx rbx, rax, r12                              // mul
+        mulx r13, rsi, qword ptr [rax+8]                // mul
+        add r10, rbx                                    // mul
+        adc rbp, rdi                                    // mul
+        adc r12, r9                                     // mul
+        adc rcx, r8                                     // mul
+        mulx r8, r9, qword ptr [rax]                    // mul
+        mulx rdi, rbx, qword ptr [rax+24]               // mul
+        mulx rax, rdx, qword ptr [rax+16]               // mul
+        adc r11, 0                                      // mul
+        add rsi, r8                                     // mul
+        adc r13, rdx                                    // mul
+        adc rbx, rax                                    // mul
+        adc rdi, 0                                      // mul
+        mov r8d, 0                                      // mul
+        mov edx, 38                                     // mul
+        add rbp, r9                                     // mul
+        adc r12, rsi                                    // mul
+        adc rcx, r13                                    // mul
+        adc r11, rbx                                    // mul
+        adc rdi, 0                                      // mul
+        mulx r13, rsi, r11                              // mul
+        mulx r9, rax, rcx                               // mul
+        add rbp, rbp                                    // mul
+        adc r8, 0                                       // mul
+        mulx rcx, rbx, r12                              // mul
+        mov edx, 76                                     // mul
+        mulx r12, r11, rdi                              // mul
+        add rbp, r11                                    // mul
+        mov r11d, 0                                     // mul
+        adc r8, r12                                     // mul
+        lea rdx, [r8+8*r8]                              // mul
         shr rbp, 1                                      // mul
-        lea r9, [r11+2*rsi+19]                          // mul
-        add rcx, rax                                    // mul
-        mov edx, 19                                     // mul
-        adc rbx, qword ptr [rsp+8]                      // mul
-        adc r10, r13                                    // mul
-        adc rbp, r14                                    // mul
-        add rcx, r9                                     // mul
-        adc rbx, r8                                     // mul
-        adc r10, rdi                                    // mul
-        mov rax, qword ptr [rsp]                        // result
+        mov r12d, 19                                    // mul
+        lea rdi, [r8+2*rdx+19]                          // mul
+        add rbx, qword ptr [rsp+8]                      // mul
+        adc rcx, qword ptr [rsp+24]                     // mul
+        adc r10, rsi                                    // mul
+        adc rbp, r13                                    // mul
+        mov r8, 0x7fffffffffffffff                      // mul
+        add rbx, rdi                                    // mul
+        adc rcx, rax                                    // mul
+        mov rdx, qword ptr [rsp]                        // result
+        adc r10, r9                                     // mul
         adc rbp, 0                                      // mul
-        mov r15, 0x7fffffffffffffff                     // mul
-        mov r12d, 0                                     // mul
-        cmovs rdx, r12                                  // mul
-        and rbp, r15                                    // mul
-        sub rcx, rdx                                    // mul
-        sbb rbx, 0                                      // mul
+        cmovs r12, r11                                  // mul
+        and rbp, r8                                     // mul
+        sub rbx, r12                                    // mul
+        sbb rcx, 0                                      // mul
         sbb r10, 0                                      // mul
         sbb rbp, 0                                      // mul
-        mov qword ptr [rax+16], r10                     // result
-        mov qword ptr [rax+24], rbp                     // result
-        mov qword ptr [rax+8], rbx                      // result
-        mov qword ptr [rax], rcx                        // result
+        mov qword ptr [rdx], rbx                        // result
+        mov qword ptr [rdx+16], r10                     // result
+        mov qword ptr [rdx+8], rcx                      // result
+        mov qword ptr [rdx+24], rbp                     // result
 
-        add rsp, 16
-        .cfi_adjust_cfa_offset -16
-        pop r15
-        .cfi_adjust_cfa_offset -8
-        .cfi_restore r15
-        pop r14
-        .cfi_adjust_cfa_offset -8
-        .cfi_restore r14
+        add rsp, 32
+        .cfi_adjust_cfa_offset -32
         pop r13
         .cfi_adjust_cfa_offset -8
         .cfi_restore r13

@@ -8,8 +8,8 @@
 //    void bignum_sqr_p25519(uint64_t z[4], const uint64_t x[4]);
 //
 // System V ABI: rdi = z, rsi = x
-// CPU features: none beyond the baseline
-// Model: zen5. Engine: baseline. Plan: timed on AMD EPYC (family 26, model 2), seed 0.
+// CPU features: adx, bmi2
+// Model: zen5. Engine: adx. Plan: timed on AMD EPYC (family 26, model 2), seed 0.
 // Regenerate: forge25519 generate --uarch zen5 --kernel bignum_sqr_p25519
 
         .intel_syntax noprefix
@@ -32,130 +32,85 @@ bignum_sqr_p25519:
         push r13
         .cfi_adjust_cfa_offset 8
         .cfi_rel_offset r13, 0
-        push r14
-        .cfi_adjust_cfa_offset 8
-        .cfi_rel_offset r14, 0
-        push r15
-        .cfi_adjust_cfa_offset 8
-        .cfi_rel_offset r15, 0
-        sub rsp, 8
-        .cfi_adjust_cfa_offset 8
 
 // From the arguments
 //    mul = x * x
-        mov rax, qword ptr [rsi+8]                      // mul
-        mul qword ptr [rsi]                             // mul
-        mov rcx, rax                                    // mul
-        mov rax, qword ptr [rsi]                        // mul
-        mov r8, rdx                                     // mul
-        mul rax                                         // mul
-        mov r9, rax                                     // mul
-        mov rax, qword ptr [rsi+16]                     // mul
-        mov r10, rdx                                    // mul
-        mul qword ptr [rsi]                             // mul
-        mov r11, rax                                    // mul
-        mov rax, qword ptr [rsi+24]                     // mul
-        mov rbx, rdx                                    // mul
-        mul qword ptr [rsi]                             // mul
-        mov rbp, rax                                    // mul
-        mov rax, qword ptr [rsi+16]                     // mul
-        mov r12, rdx                                    // mul
-        mul qword ptr [rsi+8]                           // mul
-        mov r13, rax                                    // mul
-        mov r14, rdx                                    // mul
-        mov rax, qword ptr [rsi+24]                     // mul
-        mul qword ptr [rsi+8]                           // mul
-        add r13, rbx                                    // mul
-        adc rax, r14                                    // mul
-        mov rbx, rax                                    // mul
-        mov rax, qword ptr [rsi+24]                     // mul
-        adc rdx, 0                                      // mul
-        mov r14, rdx                                    // mul
-        mul qword ptr [rsi+16]                          // mul
-        add r11, r8                                     // mul
-        adc r13, rbp                                    // mul
-        adc rbx, r12                                    // mul
-        adc rax, r14                                    // mul
-        mov r8, rax                                     // mul
-        mov rax, qword ptr [rsi+16]                     // mul
-        adc rdx, 0                                      // mul
-        mov qword ptr [rsp], rdi                        // mul
-        mov rbp, rdx                                    // mul
-        mul rax                                         // mul
-        mov r14, rdx                                    // mul
-        mov r12, rax                                    // mul
-        mov rax, qword ptr [rsi+8]                      // mul
-        mul rax                                         // mul
-        mov rdi, rdx                                    // mul
-        mov r15, rax                                    // mul
-        add rcx, rcx                                    // mul
-        mov rax, qword ptr [rsi+24]                     // mul
-        adc r11, r11                                    // mul
-        mov esi, 0                                      // mul
-        adc r13, r13                                    // mul
-        adc rbx, rbx                                    // mul
-        adc r8, r8                                      // mul
-        adc rbp, rbp                                    // mul
-        adc rsi, 0                                      // mul
-        mul rax                                         // mul
-        add rcx, r10                                    // mul
-        mov r10d, 0                                     // mul
-        adc r11, r15                                    // mul
-        mov r15d, 38                                    // mul
-        adc r13, rdi                                    // mul
-        adc rbx, r12                                    // mul
-        adc r8, r14                                     // mul
-        adc rax, rbp                                    // mul
-        adc rsi, rdx                                    // mul
-        add r13, r13                                    // mul
-        adc r10, 0                                      // mul
-        mul r15                                         // mul
-        mov r12, rdx                                    // mul
-        mov rdi, rax                                    // mul
-        mov rax, rbx                                    // mul
-        mul r15                                         // mul
-        mov rbp, rdx                                    // mul
-        mov r14, rax                                    // mul
-        mov eax, 76                                     // mul
-        mul rsi                                         // mul
-        add r13, rax                                    // mul
-        adc r10, rdx                                    // mul
-        mov rax, r8                                     // mul
-        mul r15                                         // mul
-        lea rbx, [r10+8*r10]                            // mul
-        shr r13, 1                                      // mul
-        add r9, r14                                     // mul
-        adc rcx, rbp                                    // mul
-        adc r11, rdi                                    // mul
-        lea rsi, [r10+2*rbx+19]                         // mul
-        mov ebp, 19                                     // mul
-        adc r13, r12                                    // mul
-        add r9, rsi                                     // mul
-        adc rcx, rax                                    // mul
-        mov r14d, 0                                     // mul
-        mov r12, qword ptr [rsp]                        // result
-        adc r11, rdx                                    // mul
+        mov rdx, qword ptr [rsi]                        // mul
+        mulx rcx, rax, qword ptr [rsi+8]                // mul
+        mulx r11, r10, qword ptr [rsi+24]               // mul
+        mulx r9, r8, qword ptr [rsi+16]                 // mul
+        mov rdx, qword ptr [rsi+8]                      // mul
+        mulx rbp, rbx, qword ptr [rsi+16]               // mul
+        mulx r13, r12, qword ptr [rsi+24]               // mul
+        add rbx, r9                                     // mul
+        adc rbp, r12                                    // mul
+        mov rdx, qword ptr [rsi+16]                     // mul
+        mulx r12, r9, qword ptr [rsi+24]                // mul
+        mov rdx, qword ptr [rsi]                        // mul
         adc r13, 0                                      // mul
-        cmovs rbp, r14                                  // mul
-        mov rdi, 0x7fffffffffffffff                     // mul
-        and r13, rdi                                    // mul
-        sub r9, rbp                                     // mul
-        sbb rcx, 0                                      // mul
-        sbb r11, 0                                      // mul
-        sbb r13, 0                                      // mul
-        mov qword ptr [r12+24], r13                     // result
-        mov qword ptr [r12], r9                         // result
-        mov qword ptr [r12+8], rcx                      // result
-        mov qword ptr [r12+16], r11                     // result
+        add r8, rcx                                     // mul
+        adc rbx, r10                                    // mul
+        adc rbp, r11                                    // mul
+        mulx r11, r10, rdx                              // mul
+        adc r13, r9                                     // mul
+        adc r12, 0                                      // mul
+        mov rdx, qword ptr [rsi+8]                      // mul
+        xor ecx, ecx                                    // mul
+        adcx rax, rax                                   // mul
+        adcx r8, r8                                     // mul
+        adcx rbx, rbx                                   // mul
+        adcx rbp, rbp                                   // mul
+        adcx r13, r13                                   // mul
+        adcx r12, r12                                   // mul
+        adox rax, r11                                   // mul
+        mulx r11, r9, rdx                               // mul
+        adox r8, r9                                     // mul
+        mov rdx, qword ptr [rsi+16]                     // mul
+        adox rbx, r11                                   // mul
+        mulx r11, r9, rdx                               // mul
+        mov rdx, qword ptr [rsi+24]                     // mul
+        adox rbp, r9                                    // mul
+        adox r13, r11                                   // mul
+        mulx r11, r9, rdx                               // mul
+        adcx r11, rcx                                   // mul
+        mov edx, 76                                     // mul
+        adox r12, r9                                    // mul
+        mov esi, 0                                      // mul
+        adox r11, rcx                                   // mul
+        mulx rcx, r9, r11                               // mul
+        add rbx, rbx                                    // mul
+        adc rsi, 0                                      // mul
+        mov edx, 38                                     // mul
+        add rbx, r9                                     // mul
+        adc rsi, rcx                                    // mul
+        mulx r9, r11, r12                               // mul
+        mulx r12, rcx, r13                              // mul
+        shr rbx, 1                                      // mul
+        mulx rdx, r13, rbp                              // mul
+        add r10, r13                                    // mul
+        lea rbp, [rsi+8*rsi]                            // mul
+        lea rsi, [rsi+2*rbp+19]                         // mul
+        mov ebp, 0                                      // mul
+        mov r13d, 19                                    // mul
+        adc rax, rdx                                    // mul
+        adc r8, r11                                     // mul
+        adc rbx, r9                                     // mul
+        add r10, rsi                                    // mul
+        adc rax, rcx                                    // mul
+        adc r8, r12                                     // mul
+        adc rbx, 0                                      // mul
+        cmovs r13, rbp                                  // mul
+        mov rdx, 0x7fffffffffffffff                     // mul
+        and rbx, rdx                                    // mul
+        sub r10, r13                                    // mul
+        sbb rax, 0                                      // mul
+        sbb r8, 0                                       // mul
+        sbb rbx, 0                                      // mul
+        mov qword ptr [rdi+16], r8                      // result
+        mov qword ptr [rdi], r10                        // result
+        mov qword ptr [rdi+8], rax                      // result
+        mov qword ptr [rdi+24], rbx                     // result
 
-        add rsp, 8
-        .cfi_adjust_cfa_offset -8
-        pop r15
-        .cfi_adjust_cfa_offset -8
-        .cfi_restore r15
-        pop r14
-        .cfi_adjust_cfa_offset -8
-        .cfi_restore r14
         pop r13
         .cfi_adjust_cfa_offset -8
         .cfi_restore r13

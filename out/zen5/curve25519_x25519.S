@@ -12,7 +12,7 @@
 //
 // System V ABI: rdi = res, rsi = scalar, rdx = point
 // CPU features: adx, avx512dq, avx512f, avx512ifma, bmi2
-// Model: zen5. Engine: ifma. Plan: judged by the model, seed 0.
+// Model: zen5. Engine: ifma. Plan: timed on AMD EPYC (family 26, model 2), seed 0.
 // Regenerate: forge25519 generate --uarch zen5 --kernel curve25519_x25519
 
         .intel_syntax noprefix
@@ -44,7 +44,7 @@ curve25519_x25519:
         mov rbp, rsp
         .cfi_def_cfa_register rbp
         and rsp, -64
-        sub rsp, 1088
+        sub rsp, 1024
 
 // From the arguments
 //    and = scalar & 0x7ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff8
@@ -89,7 +89,7 @@ curve25519_x25519:
         adcx r11, r11                                   // mul
         adox r11, rdx                                   // mul
         mov rdx, qword ptr [r10+8]                      // mul
-        mov qword ptr [rsp+968], rcx                    // mul
+        mov qword ptr [rsp+888], rcx                    // mul
         mulx rcx, rdx, rdx                              // mul
         adcx rbx, rbx                                   // mul
         adox rbx, rdx                                   // mul
@@ -110,7 +110,7 @@ curve25519_x25519:
         xor ecx, ecx                                    // mul
         mov r12, rdx                                    // mul
         mov edx, 38                                     // mul
-        mov qword ptr [rsp+976], r12                    // mul
+        mov qword ptr [rsp+896], r12                    // mul
         mulx r12, r15, r15                              // mul
         adcx r15, r13                                   // mul
         mulx r8, r13, r8                                // mul
@@ -130,7 +130,7 @@ curve25519_x25519:
         mov qword ptr [rsp+8], rdx                      // k
         mov r9, qword ptr [rsi+16]                      // k
         mov qword ptr [rsp+16], r9                      // k
-        mov rdi, qword ptr [rsp+968]                    // k
+        mov rdi, qword ptr [rsp+888]                    // k
         mov qword ptr [rsp+24], rdi                     // k
         mov r12, 0x7ffffffffffff                        // x_1
         and r12, qword ptr [r10]                        // x_1
@@ -144,10 +144,10 @@ curve25519_x25519:
         shld r9, rdx, 26                                // x_1
         and r9, rax                                     // x_1
         mov rdx, qword ptr [r10+16]                     // x_1
-        mov rsi, qword ptr [rsp+976]                    // x_1
+        mov rsi, qword ptr [rsp+896]                    // x_1
         shld rsi, rdx, 39                               // x_1
         and rsi, rax                                    // x_1
-        mov rdi, qword ptr [rsp+976]                    // x_1
+        mov rdi, qword ptr [rsp+896]                    // x_1
         shr rdi, 12                                     // x_1
         add r14, r14                                    // mul
         adc r8, r8                                      // mul
@@ -279,374 +279,374 @@ curve25519_x25519:
 //    row5 = lanes (xs_next, zs_next, xu_next, zu_next, xx_next, zx_next, xs_next, zs_next)
         .p2align 6
 .Lcurve25519_x25519_ladder:
-        mov rax, 0x701020300070600                      // row3
-        test r12, r12                                   // row3
         vmovdqa64 zmm2, zmmword ptr [r13+64]            // row1
-        vmovdqa64 zmm3, zmm29                           // row1
-        mov rcx, 0x701000700070600                      // row3
-        cmovnz rcx, rax                                 // row3
-        vpsubq zmm3{k7}, zmm2, zmm29                    // row1
-        mov qword ptr [rsp+968], rcx                    // row3
         mov esi, 0                                      // k_next
-        lea r8, [r15+2]                                 // k_next
-        vpmovzxbq zmm11, qword ptr [rsp+968]            // row3
-        vpmullq zmm5, zmm28, zmmword ptr [r13+256]      // row2
-        vmovdqa64 zmm9, zmm30                           // row1
-        vpandq zmm18, zmm5, zmmword ptr [r13+128]       // row2
         vmovdqa64 zmm4, zmm28                           // row1
-        vmovdqa64 zmm13, zmmword ptr [r13]              // row1
-        vpsubq zmm9{k7}, zmm2, zmm30                    // row1
-        vmovdqa64 zmm14, zmm31                          // row1
+        mov rcx, 0x701000700070600                      // row3
+        lea r8, [r15+2]                                 // k_next
         mov r11, r8                                     // k_next
-        vpshufd zmm1, zmm28, 78                         // row1
-        vmovdqa64 zmm7, zmm27                           // row1
         vpshufd zmm0, zmm29, 78                         // row1
-        vpshufd zmm8, zmm30, 78                         // row1
-        vpshufd zmm6, zmm27, 78                         // row1
-        mov rdi, 0x302050401000302                      // row5
-        mov r9d, 40                                     // row4
-        vpaddq zmm9{k6}, zmm9, zmm8                     // row1
-        mov rbx, 0x100050403020100                      // row5
-        vpaddq zmm3{k6}, zmm3, zmm0                     // row1
-        vpsubq zmm4{k7}, zmm2, zmm28                    // row1
-        vpaddq zmm4{k6}, zmm4, zmm1                     // row1
-        vpsrlq zmm15, zmm3, 51                          // row2
-        vpandq zmm16, zmm4, zmmword ptr [r13+128]       // row2
-        vpandq zmm25, zmm9, zmmword ptr [r13+128]       // row2
-        vpshufd zmm12, zmm31, 78                        // row1
-        mov rax, 0x203050401000203                      // row5
-        vpmullq zmm28, zmm30, zmmword ptr [r13+256]     // row2
-        vpandq zmm17, zmm3, zmmword ptr [r13+128]       // row2
+        vmovdqa64 zmm7, zmm27                           // row1
         vpsubq zmm7{k7}, zmm2, zmm27                    // row1
-        vpsubq zmm14{k7}, zmm13, zmm31                  // row1
-        vpaddq zmm14{k6}, zmm14, zmm12                  // row1
+        vpsubq zmm4{k7}, zmm2, zmm28                    // row1
+        vpshufd zmm1, zmm28, 78                         // row1
+        vpshufd zmm6, zmm27, 78                         // row1
+        vpaddq zmm4{k6}, zmm4, zmm1                     // row1
+        vpsrlq zmm19, zmm4, 51                          // row2
+        vpaddq zmm7{k6}, zmm7, zmm6                     // row1
+        vpandq zmm20, zmm7, zmmword ptr [r13+128]       // row2
+        vpshufd zmm8, zmm30, 78                         // row1
         shr r11, 6                                      // k_next
-        mov rdx, qword ptr [rsp+8*r11]                  // k_next
-        bt rdx, r8                                      // k_next
-        vpmullq zmm10, zmm29, zmmword ptr [r13+256]     // row2
-        vpaddq zmm22, zmm16, zmm15                      // row2
-        vpsrlq zmm2, zmm14, 51                          // row2
+        vpaddq zmm26, zmm20, zmm19                      // row2
         mov r10d, 36                                    // row4
-        sbb rsi, 0                                      // k_next
-        xor r14, rsi                                    // swap_next
-        vpmadd52huq zmm18, zmm17, zmmword ptr [r13+384] // row2
+        vmovdqa64 zmm13, zmmword ptr [r13]              // row1
+        mov rdx, qword ptr [rsp+8*r11]                  // k_next
+        vmovdqa64 zmm3, zmm29                           // row1
+        vpsubq zmm3{k7}, zmm2, zmm29                    // row1
+        test r12, r12                                   // row3
+        vpaddq zmm3{k6}, zmm3, zmm0                     // row1
+        vpandq zmm17, zmm3, zmmword ptr [r13+128]       // row2
+        mov rax, 0x701020300070600                      // row3
+        cmovnz rcx, rax                                 // row3
+        mov qword ptr [rsp+888], rcx                    // row3
+        vpmovzxbq zmm11, qword ptr [rsp+888]            // row3
+        vpandq zmm16, zmm4, zmmword ptr [r13+128]       // row2
+        vpsrlq zmm15, zmm3, 51                          // row2
+        vpermq zmm3, zmm11, zmm26                       // row3
+        mov r9d, 40                                     // row4
+        vmovdqa64 zmm14, zmm31                          // row1
+        vmovdqa64 zmm9, zmm30                           // row1
+        vpsubq zmm9{k7}, zmm2, zmm30                    // row1
+        vpaddq zmm9{k6}, zmm9, zmm8                     // row1
+        vpandq zmm25, zmm9, zmmword ptr [r13+128]       // row2
+        vpsubq zmm14{k7}, zmm13, zmm31                  // row1
+        vpmullq zmm10, zmm29, zmmword ptr [r13+256]     // row2
+        vpshufd zmm12, zmm31, 78                        // row1
+        vpaddq zmm14{k6}, zmm14, zmm12                  // row1
+        vpxord zmm12, zmm12, zmm12                      // row2
+        vpmullq zmm5, zmm28, zmmword ptr [r13+256]      // row2
+        vpandq zmm18, zmm5, zmmword ptr [r13+128]       // row2
         vpandq zmm21, zmm10, zmmword ptr [r13+128]      // row2
-        test r14, r14                                   // row5
-        cmovnz rbx, rdi                                 // row5
-        test r12, r12                                   // row4
-        cmovz r10, r9                                   // row4
+        vpmadd52huq zmm21, zmm25, zmmword ptr [r13+384] // row2
+        vpmullq zmm4, zmm31, zmmword ptr [r13+256]      // row2
+        vpandq zmm29, zmm14, zmmword ptr [r13+128]      // row2
+        vpmadd52huq zmm18, zmm17, zmmword ptr [r13+384] // row2
+        vpaddq zmm22, zmm16, zmm15                      // row2
+        mov rbx, 0x100050403020100                      // row5
+        vpmullq zmm28, zmm30, zmmword ptr [r13+256]     // row2
         vpmuludq zmm23, zmm15, zmmword ptr [r13+256]    // row2
         vpermq zmm0, zmm11, zmm22                       // row3
-        vpmadd52huq zmm21, zmm25, zmmword ptr [r13+384] // row2
-        mov r11, 0x502050206070502                      // row5
-        vpaddq zmm8, zmm25, zmm2                        // row2
-        vpxord zmm25, zmm25, zmm25                      // row3 l1
-        mov rcx, 0x607050205020607                      // row5
-        vpaddq zmm22{k5}, zmm18, zmm23                  // row2
-        vpaddq zmm7{k6}, zmm7, zmm6                     // row1
-        vpsrlq zmm24, zmm9, 51                          // row2
-        vpandq zmm20, zmm7, zmmword ptr [r13+128]       // row2
-        vpmuludq zmm13, zmm24, zmmword ptr [r13+256]    // row2
-        mov r9, 0x100050402030100                       // row5
-        vpxord zmm12, zmm12, zmm12                      // row2
-        test r14, r14                                   // row5
-        vpsrlq zmm19, zmm4, 51                          // row2
-        cmovnz r9, rax                                  // row5
-        vpandq zmm29, zmm14, zmmword ptr [r13+128]      // row2
-        vpmullq zmm4, zmm31, zmmword ptr [r13+256]      // row2
-        vpmadd52luq zmm25, zmm22, zmm0                  // row3 l1
-        vpmadd52huq zmm12, zmm20, zmmword ptr [r13+384] // row2
-        test r12, r12                                   // row5
-        vpsrlq zmm30, zmm7, 51                          // row2
         vpmullq zmm1, zmm27, zmmword ptr [r13+256]      // row2
-        kmovw k1, r10d                                  // row4
-        vpmuludq zmm18, zmm30, zmmword ptr [r13+320]    // row2
-        vpandq zmm5, zmm28, zmmword ptr [r13+128]       // row2
-        mov rdx, 0x503050306070503                      // row5
-        vpmuludq zmm9, zmm2, zmmword ptr [r13+256]      // row2
-        cmovnz rbx, r9                                  // row5
-        vpmadd52huq zmm5, zmm29, zmmword ptr [r13+384]  // row2
         vpandq zmm10, zmm1, zmmword ptr [r13+128]       // row2
-        vpxord zmm1, zmm1, zmm1                         // row3 h0
-        mov qword ptr [rsp+968], rbx                    // row5
-        vpermq zmm14, zmm11, zmm8                       // row3
-        vpmuludq zmm28, zmm12, zmmword ptr [r13+192]    // row2
-        vpaddq zmm8{k5}, zmm5, zmm9                     // row2
-        vpmuludq zmm27, zmm19, zmmword ptr [r13+256]    // row2
+        vpaddq zmm22{k5}, zmm18, zmm23                  // row2
+        bt rdx, r8                                      // k_next
         vpmadd52huq zmm10, zmm16, zmmword ptr [r13+384] // row2
-        vpmadd52luq zmm29, zmm30, zmmword ptr [r13+192] // row2
-        vpxord zmm2, zmm2, zmm2                         // row3 h1
-        vpxord zmm5, zmm5, zmm5                         // row3 l0
-        vpxord zmm16, zmm16, zmm16                      // row3 H3
+        vpsrlq zmm24, zmm9, 51                          // row2
         vpaddq zmm6, zmm17, zmm24                       // row2
+        sbb rsi, 0                                      // k_next
+        vpmuludq zmm13, zmm24, zmmword ptr [r13+256]    // row2
+        vpermq zmm15, zmm11, zmm6                       // row3
         vpxord zmm17, zmm17, zmm17                      // row3 h2
         vpmadd52huq zmm17, zmm22, zmm0                  // row3 h2
-        vpaddq zmm26, zmm20, zmm19                      // row2
-        vpermq zmm3, zmm11, zmm26                       // row3
-        vpermq zmm15, zmm11, zmm6                       // row3
+        mov r8, 0x607050305030607                       // row5
+        vpsrlq zmm30, zmm7, 51                          // row2
+        vpsrlq zmm2, zmm14, 51                          // row2
         vpaddq zmm6{k5}, zmm21, zmm13                   // row2
-        vpxord zmm13, zmm13, zmm13                      // row3 L2
-        vpmadd52huq zmm17, zmm6, zmm3                   // row3 h2
+        vpmuludq zmm27, zmm19, zmmword ptr [r13+256]    // row2
+        vpaddq zmm26{k5}, zmm10, zmm27                  // row2
         vpxord zmm19, zmm19, zmm19                      // row3 l2
         vpmadd52luq zmm19, zmm22, zmm3                  // row3 l2
-        vpermq zmm21, zmm11, zmm29                      // row3
-        vpmadd52huq zmm2, zmm22, zmm15                  // row3 h1
-        vpmadd52huq zmm16, zmm8, zmm14                  // row3 H3
-        vpxord zmm30, zmm30, zmm30                      // row3 h3
-        vpxord zmm12, zmm12, zmm12                      // row3 H2
-        vpxord zmm9, zmm9, zmm9                         // row3 l0
-        vpxord zmm20, zmm20, zmm20                      // row3 h1
-        vpaddq zmm26{k5}, zmm10, zmm27                  // row2
-        vpandq zmm24, zmm4, zmmword ptr [r13+128]       // row2
-        vpaddq zmm7, zmm24, zmm18                       // row2
-        vpaddq zmm29{k5}, zmm28, zmm7                   // row2
         vpmadd52luq zmm19, zmm26, zmm0                  // row3 l2
-        vpxord zmm27, zmm27, zmm27                      // row3 L3
+        vpmadd52huq zmm12, zmm20, zmmword ptr [r13+384] // row2
+        vpxord zmm20, zmm20, zmm20                      // row3 h1
         vpmadd52huq zmm20, zmm6, zmm0                   // row3 h1
-        vpmadd52huq zmm1, zmm6, zmm15                   // row3 h0
-        vpmadd52huq zmm20, zmm8, zmm3                   // row3 h1
-        vpmadd52huq zmm2, zmm26, zmm14                  // row3 h1
-        vpaddq zmm11, zmm2, zmm20                       // row3 h1
-        vpsllq zmm28, zmm11, 1                          // row3 h1
-        vpmadd52luq zmm5, zmm6, zmm0                    // row3 l0
-        vpmadd52luq zmm13, zmm8, zmm14                  // row3 L2
-        vpmadd52luq zmm25, zmm6, zmm3                   // row3 l1
+        test r12, r12                                   // row4
+        cmovz r10, r9                                   // row4
+        vpaddq zmm8, zmm25, zmm2                        // row2
+        vpmadd52huq zmm17, zmm6, zmm3                   // row3 h2
+        vpmuludq zmm9, zmm2, zmmword ptr [r13+256]      // row2
+        mov rdi, 0x302050401000302                      // row5
+        kmovw k1, r10d                                  // row4
+        vpxord zmm2, zmm2, zmm2                         // row3 h1
+        vpxord zmm1, zmm1, zmm1                         // row3 h0
+        vpandq zmm5, zmm28, zmmword ptr [r13+128]       // row2
+        vpmadd52huq zmm5, zmm29, zmmword ptr [r13+384]  // row2
+        vpandq zmm24, zmm4, zmmword ptr [r13+128]       // row2
+        vpmadd52luq zmm29, zmm30, zmmword ptr [r13+192] // row2
+        xor r14, rsi                                    // swap_next
+        vpmuludq zmm18, zmm30, zmmword ptr [r13+320]    // row2
+        vpaddq zmm7, zmm24, zmm18                       // row2
+        vpmuludq zmm28, zmm12, zmmword ptr [r13+192]    // row2
         vpmadd52huq zmm17, zmm26, zmm15                 // row3 h2
-        mov r8, 0x607050305030607                       // row5
-        vpmadd52luq zmm9, zmm22, zmm15                  // row3 l0
         vpsllq zmm18, zmm17, 1                          // row3 h2
         vpaddq zmm17, zmm19, zmm18                      // row3 h2
-        test r14, r14                                   // row5
-        vpxord zmm7, zmm7, zmm7                         // row3 L4
+        vpermq zmm21, zmm11, zmm29                      // row3
+        vpaddq zmm29{k5}, zmm28, zmm7                   // row2
         vpxord zmm24, zmm24, zmm24                      // row3 L1
-        vpmadd52luq zmm7, zmm6, zmm15                   // row3 L4
-        vpxord zmm4, zmm4, zmm4                         // row3 h0
-        vpmadd52huq zmm4, zmm8, zmm0                    // row3 h0
-        vpmadd52luq zmm24, zmm29, zmm14                 // row3 L1
-        vpmadd52huq zmm4, zmm29, zmm3                   // row3 h0
-        vpaddq zmm11, zmm17, zmm17                      // row3 h2
+        vpxord zmm25, zmm25, zmm25                      // row3 l1
+        vpermq zmm14, zmm11, zmm8                       // row3
+        vpaddq zmm8{k5}, zmm5, zmm9                     // row2
+        test r14, r14                                   // row5
+        vpxord zmm12, zmm12, zmm12                      // row3 H2
         vpmadd52huq zmm12, zmm29, zmm14                 // row3 H2
-        vpmadd52huq zmm30, zmm22, zmm3                  // row3 h3
-        vpmadd52huq zmm30, zmm26, zmm0                  // row3 h3
-        vpsllq zmm20, zmm30, 1                          // row3 h3
-        vpaddq zmm30, zmm17, zmm11                      // row3 h2
-        vpmadd52huq zmm1, zmm22, zmm14                  // row3 h0
-        vpsllq zmm19, zmm17, 4                          // row3 h2
-        vpmadd52huq zmm1, zmm26, zmm21                  // row3 h0
-        vpmadd52luq zmm13, zmm29, zmm15                 // row3 L2
-        vpmadd52luq zmm25, zmm26, zmm15                 // row3 l1
-        cmovnz rcx, r11                                 // row5
-        vpmadd52huq zmm16, zmm29, zmm15                 // row3 H3
-        vpmadd52luq zmm13, zmm6, zmm21                  // row3 L2
-        vpmadd52luq zmm5, zmm8, zmm3                    // row3 l0
-        vpaddq zmm2, zmm25, zmm28                       // row3 h1
         vpmadd52huq zmm12, zmm8, zmm21                  // row3 H2
-        vpxord zmm28, zmm28, zmm28                      // row3 H4
-        vpsllq zmm25, zmm12, 1                          // row3 H2
+        vpmadd52luq zmm25, zmm22, zmm0                  // row3 l1
+        vpxord zmm13, zmm13, zmm13                      // row3 L2
+        vpxord zmm30, zmm30, zmm30                      // row3 h3
+        vpmadd52luq zmm13, zmm8, zmm14                  // row3 L2
+        vpmadd52luq zmm25, zmm6, zmm3                   // row3 l1
+        mov r9, 0x100050402030100                       // row5
+        mov rax, 0x203050401000203                      // row5
+        vpmadd52huq zmm1, zmm6, zmm15                   // row3 h0
+        vpmadd52huq zmm20, zmm8, zmm3                   // row3 h1
+        mov rcx, 0x607050205020607                      // row5
+        cmovnz r9, rax                                  // row5
+        vpmadd52huq zmm2, zmm22, zmm15                  // row3 h1
+        vpmadd52huq zmm2, zmm26, zmm14                  // row3 h1
+        test r14, r14                                   // row5
+        vpmadd52huq zmm30, zmm22, zmm3                  // row3 h3
+        vpaddq zmm11, zmm2, zmm20                       // row3 h1
+        vpmadd52huq zmm30, zmm26, zmm0                  // row3 h3
+        vpxord zmm9, zmm9, zmm9                         // row3 l0
+        vpmadd52luq zmm13, zmm29, zmm15                 // row3 L2
+        vpmadd52huq zmm1, zmm22, zmm14                  // row3 h0
+        vpxord zmm5, zmm5, zmm5                         // row3 l0
+        vpmadd52luq zmm5, zmm6, zmm0                    // row3 l0
+        vpmadd52luq zmm5, zmm8, zmm3                    // row3 l0
+        vpmadd52luq zmm25, zmm26, zmm15                 // row3 l1
+        vpxord zmm16, zmm16, zmm16                      // row3 H3
+        cmovnz rbx, rdi                                 // row5
+        vpsllq zmm28, zmm11, 1                          // row3 h1
+        test r12, r12                                   // row5
         vpxord zmm18, zmm18, zmm18                      // row3 H1
-        vpmadd52luq zmm9, zmm26, zmm14                  // row3 l0
-        vpmadd52huq zmm18, zmm29, zmm21                 // row3 H1
-        vpmadd52huq zmm28, zmm8, zmm15                  // row3 H4
-        vpmadd52luq zmm27, zmm6, zmm14                  // row3 L3
-        vpmadd52huq zmm16, zmm6, zmm21                  // row3 H3
+        vpaddq zmm2, zmm25, zmm28                       // row3 h1
+        vpsllq zmm25, zmm12, 1                          // row3 H2
+        cmovnz rbx, r9                                  // row5
+        vpxord zmm12, zmm12, zmm12                      // row3 H4
+        vpxord zmm7, zmm7, zmm7                         // row3 L4
+        vpmadd52huq zmm16, zmm8, zmm14                  // row3 H3
+        vpxord zmm27, zmm27, zmm27                      // row3 L3
+        vpmadd52luq zmm13, zmm6, zmm21                  // row3 L2
+        vpmadd52luq zmm24, zmm29, zmm14                 // row3 L1
         vpxord zmm10, zmm10, zmm10                      // row3 L3
+        vpmadd52luq zmm9, zmm22, zmm15                  // row3 l0
+        vpxord zmm4, zmm4, zmm4                         // row3 h0
+        vpmadd52luq zmm9, zmm26, zmm14                  // row3 l0
+        vpsllq zmm19, zmm17, 4                          // row3 h2
+        vpmadd52huq zmm4, zmm8, zmm0                    // row3 h0
+        vpmadd52luq zmm24, zmm8, zmm21                  // row3 L1
+        test r14, r14                                   // row5
+        vpmadd52huq zmm1, zmm26, zmm21                  // row3 h0
+        vpmadd52huq zmm4, zmm29, zmm3                   // row3 h0
+        vpmadd52luq zmm7, zmm6, zmm15                   // row3 L4
         vpmadd52luq zmm10, zmm8, zmm15                  // row3 L3
+        vpmadd52huq zmm18, zmm29, zmm21                 // row3 H1
+        vpsllq zmm20, zmm30, 1                          // row3 h3
+        vpmadd52huq zmm16, zmm29, zmm15                 // row3 H3
+        vpxord zmm28, zmm28, zmm28                      // row3 H4
+        vpmadd52luq zmm27, zmm6, zmm14                  // row3 L3
+        vpaddq zmm11, zmm17, zmm17                      // row3 h2
+        vpaddq zmm30, zmm17, zmm11                      // row3 h2
+        vpmadd52huq zmm12, zmm6, zmm14                  // row3 H4
+        mov qword ptr [rsp+888], rbx                    // row5
         vpmadd52luq zmm10, zmm29, zmm0                  // row3 L3
         vpxord zmm17, zmm17, zmm17                      // row3 l3
-        test r14, r14                                   // row5
-        vpaddq zmm15, zmm4, zmm1                        // row3 h0
-        vpaddq zmm4, zmm18, zmm18                       // row3 H1
-        vpmovzxbq zmm23, qword ptr [rsp+968]            // row5
         vpmadd52luq zmm17, zmm26, zmm3                  // row3 l3
-        vpaddq zmm11, zmm17, zmm20                      // row3 h3
-        vpaddq zmm17, zmm15, zmm15                      // row3 h0
-        vpmadd52luq zmm24, zmm8, zmm21                  // row3 L1
-        vpxord zmm12, zmm12, zmm12                      // row3 H4
-        vpmadd52huq zmm12, zmm6, zmm14                  // row3 H4
-        vpmullq zmm6, zmm2, zmmword ptr [r13+192]       // row3 h1
-        vpmadd52luq zmm7, zmm22, zmm14                  // row3 L4
+        vpmadd52huq zmm28, zmm8, zmm15                  // row3 H4
+        vpaddq zmm15, zmm4, zmm1                        // row3 h0
         vpaddq zmm1, zmm13, zmm25                       // row3 H2
         vpaddq zmm13, zmm9, zmm5                        // row3 l0
-        vpmadd52luq zmm7, zmm26, zmm21                  // row3 L4
-        vpxord zmm18, zmm18, zmm18                      // row3 L4
-        vpmadd52luq zmm18, zmm8, zmm0                   // row3 L4
-        vpmadd52luq zmm27, zmm22, zmm21                 // row3 L3
-        cmovnz r8, rdx                                  // row5
-        test r12, r12                                   // row5
-        cmovnz rcx, r8                                  // row5
-        vpaddq zmm20, zmm30, zmm19                      // row3 h2
-        vpaddq zmm19, zmm13, zmm17                      // row3 h0
-        mov r12, r14                                    // next round
-        mov qword ptr [rsp+968], rcx                    // row5
-        vpaddq zmm8, zmm27, zmm10                       // row3 L3
-        vpaddq zmm25, zmm24, zmm4                       // row3 H1
-        vpaddq zmm15, zmm25, zmm6                       // row3 h1
-        vpxord zmm30, zmm30, zmm30                      // row3 h4
-        vpmovzxbq zmm31, qword ptr [rsp+968]            // row5
-        mov r14, rsi                                    // next round
-        vpmadd52huq zmm30, zmm26, zmm3                  // row3 h4
-        vpmadd52huq zmm28, zmm29, zmm0                  // row3 H4
-        vpmadd52huq zmm12, zmm22, zmm21                 // row3 H4
         vpxord zmm5, zmm5, zmm5                         // row3 L0
-        vpmadd52luq zmm18, zmm29, zmm3                  // row3 L4
+        vpaddq zmm4, zmm18, zmm18                       // row3 H1
+        vpmovzxbq zmm23, qword ptr [rsp+888]            // row5
+        vpmadd52luq zmm7, zmm22, zmm14                  // row3 L4
+        vpmadd52huq zmm12, zmm22, zmm21                 // row3 H4
+        vpmadd52huq zmm16, zmm6, zmm21                  // row3 H3
+        vpxord zmm18, zmm18, zmm18                      // row3 L4
+        vpmadd52luq zmm27, zmm22, zmm21                 // row3 L3
+        vpaddq zmm11, zmm17, zmm20                      // row3 h3
+        vpmullq zmm6, zmm2, zmmword ptr [r13+192]       // row3 h1
         vpaddq zmm14, zmm16, zmm16                      // row3 H3
-        vpmullq zmm9, zmm11, zmmword ptr [r13+192]      // row3 h3
-        vpaddq zmm25, zmm30, zmm30                      // row3 h4
-        vpaddq zmm4, zmm12, zmm28                       // row3 H4
-        vpaddq zmm22, zmm8, zmm14                       // row3 H3
-        vpmullq zmm11, zmm25, zmmword ptr [r13+192]     // row3 h4
+        vpmadd52luq zmm7, zmm26, zmm21                  // row3 L4
+        vpmadd52huq zmm28, zmm29, zmm0                  // row3 H4
+        vpmadd52luq zmm18, zmm8, zmm0                   // row3 L4
+        vpmadd52luq zmm18, zmm29, zmm3                  // row3 L4
+        vpaddq zmm20, zmm30, zmm19                      // row3 h2
+        vpaddq zmm17, zmm15, zmm15                      // row3 h0
         vpaddq zmm0, zmm1, zmm20                        // row3 h2
-        vpshufd zmm6, zmm0, 78                          // row4
+        vpaddq zmm8, zmm27, zmm10                       // row3 L3
+        vpaddq zmm22, zmm8, zmm14                       // row3 H3
+        mov rdx, 0x503050306070503                      // row5
+        vpaddq zmm19, zmm13, zmm17                      // row3 h0
+        vpmullq zmm2, zmm19, zmmword ptr [r13+192]      // row3 h0
+        vpxord zmm30, zmm30, zmm30                      // row3 h4
+        vpmadd52huq zmm30, zmm26, zmm3                  // row3 h4
+        vpaddq zmm25, zmm24, zmm4                       // row3 H1
+        cmovnz r8, rdx                                  // row5
+        mov r11, 0x502050206070502                      // row5
         vpaddq zmm27, zmm18, zmm7                       // row3 L4
-        vpshufd zmm17, zmm15, 78                        // row4
+        vpaddq zmm15, zmm25, zmm6                       // row3 h1
+        vpmadd52luq zmm5, zmm29, zmm21                  // row3 L0
+        vpaddq zmm25, zmm30, zmm30                      // row3 h4
+        vmovdqa64 zmm13, zmmword ptr [r13+512]          // row4
+        vpmullq zmm9, zmm11, zmmword ptr [r13+192]      // row3 h3
         vpaddq zmm24, zmm22, zmm9                       // row3 h3
-        vpaddq zmm10, zmm4, zmm4                        // row3 H4
         vpshufd zmm3, zmm24, 78                         // row4
+        vpaddq zmm29, zmm5, zmm2                        // row3 h0
+        vpshufd zmm17, zmm15, 78                        // row4
+        vpshufd zmm6, zmm0, 78                          // row4
+        vpmullq zmm11, zmm25, zmmword ptr [r13+192]     // row3 h4
+        vpaddq zmm4, zmm12, zmm28                       // row3 H4
+        vpaddq zmm10, zmm4, zmm4                        // row3 H4
         vpaddq zmm16, zmm27, zmm10                      // row3 H4
         vpaddq zmm14, zmm16, zmm11                      // row3 h4
         vpshufd zmm28, zmm14, 78                        // row4
-        vmovdqa64 zmm13, zmmword ptr [r13+512]          // row4
-        vpsubq zmm14{k1}, zmm13, zmm14                  // row4
-        vpaddq zmm14{k4}, zmm14, zmm28                  // row4
-        vpmullq zmm2, zmm19, zmmword ptr [r13+192]      // row3 h0
-        vpsubq zmm24{k1}, zmm13, zmm24                  // row4
-        vpmadd52luq zmm5, zmm29, zmm21                  // row3 L0
-        vmovdqa64 zmm21, zmmword ptr [r13+448]          // row4
-        vpsrlq zmm25, zmm14, 51                         // row5
-        vpaddq zmm24{k4}, zmm24, zmm3                   // row4
-        vpsrlq zmm27, zmm24, 51                         // row5
-        vpandq zmm9, zmm24, zmmword ptr [r13+128]       // row5
-        vpxord zmm28, zmm28, zmm28                      // row5 l0
-        vpaddq zmm29, zmm5, zmm2                        // row3 h0
+        test r14, r14                                   // row5
         vpsubq zmm0{k1}, zmm13, zmm0                    // row4
-        vpxord zmm24, zmm24, zmm24                      // row5 L2
+        vpaddq zmm0{k4}, zmm0, zmm6                     // row4
+        cmovnz rcx, r11                                 // row5
+        test r12, r12                                   // row5
         vpsubq zmm15{k1}, zmm13, zmm15                  // row4
         vpaddq zmm15{k4}, zmm15, zmm17                  // row4
         vpshufd zmm26, zmm29, 78                        // row4
-        vpsubq zmm29{k1}, zmm21, zmm29                  // row4
-        vpaddq zmm0{k4}, zmm0, zmm6                     // row4
-        vpaddq zmm29{k4}, zmm29, zmm26                  // row4
-        vpsrlq zmm22, zmm0, 51                          // row5
-        vpandq zmm1, zmm0, zmmword ptr [r13+128]        // row5
-        vpsrlq zmm30, zmm29, 51                         // row5
-        vpandq zmm8, zmm15, zmmword ptr [r13+128]       // row5
-        vpaddq zmm10, zmm8, zmm30                       // row5
-        vpxord zmm30, zmm30, zmm30                      // row5 H4
-        vpxord zmm0, zmm0, zmm0                         // row5 h2
-        vpxord zmm8, zmm8, zmm8                         // row5 H4
-        vpxord zmm26, zmm26, zmm26                      // row5 L4
+        vpsubq zmm24{k1}, zmm13, zmm24                  // row4
+        vmovdqa64 zmm21, zmmword ptr [r13+448]          // row4
         vpsrlq zmm20, zmm15, 51                         // row5
-        sub r15, 1                                      // next round
-        vpxord zmm13, zmm13, zmm13                      // row5 h0
+        vpsubq zmm29{k1}, zmm21, zmm29                  // row4
+        vpaddq zmm29{k4}, zmm29, zmm26                  // row4
+        vpsrlq zmm30, zmm29, 51                         // row5
+        vpaddq zmm24{k4}, zmm24, zmm3                   // row4
+        vpandq zmm1, zmm0, zmmword ptr [r13+128]        // row5
         vpaddq zmm12, zmm1, zmm20                       // row5
-        vpermq zmm7, zmm23, zmm12                       // row5
-        vpermq zmm4, zmm31, zmm12                       // row5
+        vpandq zmm9, zmm24, zmmword ptr [r13+128]       // row5
+        cmovnz rcx, r8                                  // row5
+        vpsrlq zmm22, zmm0, 51                          // row5
+        vpsubq zmm14{k1}, zmm13, zmm14                  // row4
+        vpandq zmm8, zmm15, zmmword ptr [r13+128]       // row5
         vpaddq zmm18, zmm9, zmm22                       // row5
-        vpermq zmm6, zmm31, zmm18                       // row5
-        vpermq zmm21, zmm23, zmm10                      // row5
+        vpsrlq zmm27, zmm24, 51                         // row5
         vpermq zmm2, zmm23, zmm18                       // row5
+        mov qword ptr [rsp+888], rcx                    // row5
+        vpmovzxbq zmm31, qword ptr [rsp+888]            // row5
+        vpermq zmm4, zmm31, zmm12                       // row5
+        vpermq zmm7, zmm23, zmm12                       // row5
+        mov r12, r14                                    // next round
+        vpaddq zmm14{k4}, zmm14, zmm28                  // row4
+        vpandq zmm5, zmm14, zmmword ptr [r13+128]       // row5
+        vpxord zmm26, zmm26, zmm26                      // row5 L4
+        vpmadd52luq zmm26, zmm7, zmm4                   // row5 L4
+        vpaddq zmm10, zmm8, zmm30                       // row5
+        vpermq zmm21, zmm23, zmm10                      // row5
+        vpxord zmm8, zmm8, zmm8                         // row5 H4
+        vpermq zmm6, zmm31, zmm18                       // row5
+        vpxord zmm18, zmm18, zmm18                      // row5 H2
+        vpmadd52huq zmm8, zmm21, zmm4                   // row5 H4
+        vpxord zmm15, zmm15, zmm15                      // row5 h0
+        vpxord zmm0, zmm0, zmm0                         // row5 h2
+        vpmadd52huq zmm0, zmm2, zmm6                    // row5 h2
+        vpmadd52huq zmm15, zmm7, zmm4                   // row5 h0
         vpandq zmm19, zmm29, zmmword ptr [r13+128]      // row5
-        vpmadd52luq zmm19, zmm25, zmmword ptr [r13+192] // row5
+        vpxord zmm29, zmm29, zmm29                      // row5 h1
+        vpermq zmm3, zmm31, zmm10                       // row5
+        vpxord zmm22, zmm22, zmm22                      // row5 H3
+        vpxord zmm13, zmm13, zmm13                      // row5 h0
+        vpxord zmm28, zmm28, zmm28                      // row5 l0
+        vpmadd52luq zmm28, zmm7, zmm6                   // row5 l0
+        vpmadd52huq zmm29, zmm7, zmm6                   // row5 h1
+        vpxord zmm24, zmm24, zmm24                      // row5 L2
         vpxord zmm9, zmm9, zmm9                         // row5 h1
         vpmadd52huq zmm9, zmm2, zmm4                    // row5 h1
-        vpmadd52huq zmm13, zmm21, zmm6                  // row5 h0
-        vpmadd52huq zmm0, zmm2, zmm6                    // row5 h2
-        vpxord zmm15, zmm15, zmm15                      // row5 h0
-        vpmadd52huq zmm8, zmm21, zmm4                   // row5 H4
-        vpmadd52luq zmm26, zmm7, zmm4                   // row5 L4
-        vpmadd52luq zmm28, zmm7, zmm6                   // row5 l0
-        vpmadd52huq zmm15, zmm7, zmm4                   // row5 h0
-        vpxord zmm22, zmm22, zmm22                      // row5 H3
-        vpermq zmm3, zmm31, zmm10                       // row5
-        vpmadd52huq zmm30, zmm7, zmm3                   // row5 H4
-        vpmadd52huq zmm22, zmm21, zmm3                  // row5 H3
-        vpxord zmm29, zmm29, zmm29                      // row5 h1
+        vpmadd52luq zmm28, zmm2, zmm4                   // row5 l0
         vpmadd52huq zmm15, zmm2, zmm3                   // row5 h0
-        vpmadd52luq zmm24, zmm21, zmm3                  // row5 L2
-        vpmadd52luq zmm26, zmm2, zmm3                   // row5 L4
-        vpmadd52huq zmm29, zmm7, zmm6                   // row5 h1
+        vpxord zmm12, zmm12, zmm12                      // row5 h3
+        vpxord zmm10, zmm10, zmm10                      // row5 L4
+        vpmadd52huq zmm13, zmm21, zmm6                  // row5 h0
+        vpsrlq zmm25, zmm14, 51                         // row5
+        vpaddq zmm17, zmm5, zmm27                       // row5
+        vpermq zmm16, zmm31, zmm17                      // row5
+        vpxord zmm14, zmm14, zmm14                      // row5 l2
+        vpmadd52luq zmm14, zmm2, zmm16                  // row5 l2
+        vpmadd52luq zmm19, zmm25, zmmword ptr [r13+192] // row5
+        sub r15, 1                                      // next round
+        vpmadd52huq zmm29, zmm21, zmm16                 // row5 h1
+        vpmadd52luq zmm28, zmm21, zmm16                 // row5 l0
         vpxord zmm25, zmm25, zmm25                      // row5 L3
         vpmadd52luq zmm25, zmm21, zmm4                  // row5 L3
-        vpandq zmm5, zmm14, zmmword ptr [r13+128]       // row5
-        vpxord zmm18, zmm18, zmm18                      // row5 H2
-        vpaddq zmm17, zmm5, zmm27                       // row5
-        vpxord zmm14, zmm14, zmm14                      // row5 l2
-        vpermq zmm16, zmm31, zmm17                      // row5
-        vpmadd52luq zmm28, zmm2, zmm4                   // row5 l0
-        vpxord zmm10, zmm10, zmm10                      // row5 L4
-        vpmadd52luq zmm10, zmm21, zmm6                  // row5 L4
-        vpermq zmm11, zmm23, zmm17                      // row5
-        vpmadd52luq zmm28, zmm21, zmm16                 // row5 l0
-        vpmadd52huq zmm9, zmm11, zmm3                   // row5 h1
-        vpmadd52huq zmm29, zmm21, zmm16                 // row5 h1
-        vpaddq zmm17, zmm9, zmm29                       // row5 h1
         vpmadd52huq zmm0, zmm7, zmm16                   // row5 h2
-        vpermq zmm20, zmm31, zmm19                      // row5
-        vpmadd52huq zmm0, zmm11, zmm4                   // row5 h2
+        vpermq zmm11, zmm23, zmm17                      // row5
+        vpmadd52huq zmm9, zmm11, zmm3                   // row5 h1
+        vpaddq zmm17, zmm9, zmm29                       // row5 h1
         vpxord zmm5, zmm5, zmm5                         // row5 L3
-        vpmadd52luq zmm14, zmm2, zmm16                  // row5 l2
-        vpxord zmm12, zmm12, zmm12                      // row5 h3
-        vpmadd52luq zmm14, zmm11, zmm6                  // row5 l2
-        vpmadd52huq zmm15, zmm11, zmm20                 // row5 h0
         vpermq zmm1, zmm23, zmm19                       // row5
-        vpmadd52luq zmm28, zmm11, zmm3                  // row5 l0
-        vpmadd52huq zmm12, zmm2, zmm16                  // row5 h3
-        vpmadd52huq zmm30, zmm2, zmm20                  // row5 H4
+        vpmadd52luq zmm24, zmm21, zmm3                  // row5 L2
+        vpmadd52huq zmm22, zmm21, zmm3                  // row5 H3
+        vpmadd52huq zmm22, zmm1, zmm4                   // row5 H3
         vpaddq zmm23, zmm17, zmm17                      // row5 h1
-        vpmadd52huq zmm18, zmm1, zmm3                   // row5 H2
         vpmadd52huq zmm13, zmm1, zmm16                  // row5 h0
-        vpxord zmm9, zmm9, zmm9                         // row5 h4
-        vpmadd52huq zmm9, zmm11, zmm16                  // row5 h4
-        vpmadd52huq zmm12, zmm11, zmm6                  // row5 h3
-        vpmadd52luq zmm24, zmm1, zmm4                   // row5 L2
-        vpsllq zmm19, zmm0, 1                           // row5 h2
-        vpaddq zmm29, zmm14, zmm19                      // row5 h2
+        vpmadd52luq zmm28, zmm11, zmm3                  // row5 l0
+        vpermq zmm20, zmm31, zmm19                      // row5
+        vpmadd52huq zmm15, zmm11, zmm20                 // row5 h0
         vpaddq zmm27, zmm13, zmm15                      // row5 h0
         vpaddq zmm31, zmm27, zmm27                      // row5 h0
-        vpmadd52huq zmm18, zmm21, zmm20                 // row5 H2
-        vpaddq zmm17, zmm12, zmm12                      // row5 h3
-        vpmadd52luq zmm23, zmm2, zmm6                   // row5 l1
-        vpmadd52luq zmm26, zmm11, zmm20                 // row5 L4
-        vpxord zmm27, zmm27, zmm27                      // row5 H1
-        vpmadd52huq zmm27, zmm1, zmm20                  // row5 H1
-        vpmadd52luq zmm23, zmm7, zmm16                  // row5 l1
-        vpsllq zmm0, zmm27, 1                           // row5 H1
-        vpsllq zmm19, zmm9, 1                           // row5 h4
-        vpmadd52luq zmm23, zmm11, zmm4                  // row5 l1
-        vpmadd52luq zmm25, zmm1, zmm6                   // row5 L3
-        vpmadd52luq zmm5, zmm7, zmm3                    // row5 L3
-        vpmadd52luq zmm5, zmm2, zmm20                   // row5 L3
         vpxord zmm15, zmm15, zmm15                      // row5 l3
-        vpmullq zmm13, zmm23, zmmword ptr [r13+192]     // row5 l1
-        vpmadd52huq zmm22, zmm1, zmm4                   // row5 H3
+        vpxord zmm27, zmm27, zmm27                      // row5 H1
+        vpmadd52huq zmm12, zmm2, zmm16                  // row5 h3
+        vpmadd52huq zmm0, zmm11, zmm4                   // row5 h2
+        mov r14, rsi                                    // next round
+        vpmadd52luq zmm24, zmm1, zmm4                   // row5 L2
+        vpmadd52luq zmm5, zmm7, zmm3                    // row5 L3
+        vpxord zmm30, zmm30, zmm30                      // row5 H4
+        vpmadd52huq zmm30, zmm7, zmm3                   // row5 H4
+        vpmadd52huq zmm12, zmm11, zmm6                  // row5 h3
+        vpsllq zmm19, zmm0, 1                           // row5 h2
+        vpmadd52luq zmm14, zmm11, zmm6                  // row5 l2
+        vpmadd52luq zmm23, zmm2, zmm6                   // row5 l1
+        vpaddq zmm29, zmm14, zmm19                      // row5 h2
+        vpmadd52luq zmm23, zmm7, zmm16                  // row5 l1
+        vpmadd52luq zmm5, zmm2, zmm20                   // row5 L3
         vpmadd52luq zmm15, zmm11, zmm16                 // row5 l3
-        vpmadd52luq zmm24, zmm7, zmm20                  // row5 L2
-        vpaddq zmm14, zmm15, zmm17                      // row5 h3
-        vpaddq zmm27, zmm18, zmm18                      // row5 H2
-        vpmadd52huq zmm8, zmm1, zmm6                    // row5 H4
+        vpmadd52huq zmm18, zmm1, zmm3                   // row5 H2
+        vpmadd52huq zmm27, zmm1, zmm20                  // row5 H1
         vpmadd52huq zmm22, zmm7, zmm20                  // row5 H3
-        vpmullq zmm9, zmm19, zmmword ptr [r13+192]      // row5 h4
-        vpxord zmm12, zmm12, zmm12                      // row5 L0
-        vpaddq zmm23, zmm30, zmm8                       // row5 H4
+        vpaddq zmm17, zmm12, zmm12                      // row5 h3
+        vpmadd52luq zmm25, zmm1, zmm6                   // row5 L3
+        vpmadd52luq zmm26, zmm2, zmm3                   // row5 L4
+        vpsllq zmm0, zmm27, 1                           // row5 H1
         vpmadd52luq zmm0, zmm1, zmm3                    // row5 L1
+        vpmadd52huq zmm30, zmm2, zmm20                  // row5 H4
+        vpmadd52luq zmm0, zmm21, zmm20                  // row5 L1
+        vpaddq zmm14, zmm15, zmm17                      // row5 h3
+        vpmadd52luq zmm23, zmm11, zmm4                  // row5 l1
         vpaddq zmm4, zmm28, zmm31                       // row5 h0
+        vpaddq zmm28, zmm5, zmm25                       // row5 L3
         vpaddq zmm31, zmm22, zmm22                      // row5 H3
+        vpxord zmm12, zmm12, zmm12                      // row5 L0
+        vpmadd52huq zmm18, zmm21, zmm20                 // row5 H2
+        vpmadd52huq zmm8, zmm1, zmm6                    // row5 H4
+        vpmadd52luq zmm26, zmm11, zmm20                 // row5 L4
+        vpmullq zmm13, zmm23, zmmword ptr [r13+192]     // row5 l1
+        vpmadd52luq zmm10, zmm21, zmm6                  // row5 L4
         vpmadd52luq zmm10, zmm1, zmm16                  // row5 L4
-        vpaddq zmm17, zmm10, zmm26                      // row5 L4
+        vpxord zmm9, zmm9, zmm9                         // row5 h4
+        vpmadd52huq zmm9, zmm11, zmm16                  // row5 h4
         vpmullq zmm16, zmm29, zmmword ptr [r13+192]     // row5 h2
+        vpsllq zmm19, zmm9, 1                           // row5 h4
+        vpmullq zmm15, zmm14, zmmword ptr [r13+192]     // row5 h3
+        vpaddq zmm23, zmm30, zmm8                       // row5 H4
+        vpaddq zmm30, zmm0, zmm13                       // row5 l1
+        vpaddq zmm27, zmm18, zmm18                      // row5 H2
+        vpaddq zmm8, zmm28, zmm31                       // row5 H3
+        vpaddq zmm28, zmm8, zmm15                       // row5 h3
+        vpaddq zmm6, zmm23, zmm23                       // row5 H4
+        vpmadd52luq zmm24, zmm7, zmm20                  // row5 L2
+        vpmullq zmm2, zmm4, zmmword ptr [r13+192]       // row5 h0
+        vpmadd52luq zmm12, zmm1, zmm20                  // row5 L0
+        vpmullq zmm9, zmm19, zmmword ptr [r13+192]      // row5 h4
         vpaddq zmm11, zmm24, zmm16                      // row5 h2
         vpaddq zmm29, zmm11, zmm27                      // row5 H2
-        vpaddq zmm28, zmm5, zmm25                       // row5 L3
-        vpmullq zmm2, zmm4, zmmword ptr [r13+192]       // row5 h0
-        vpmullq zmm15, zmm14, zmmword ptr [r13+192]     // row5 h3
-        vpmadd52luq zmm0, zmm21, zmm20                  // row5 L1
-        vpaddq zmm30, zmm0, zmm13                       // row5 l1
-        vpaddq zmm6, zmm23, zmm23                       // row5 H4
-        vpaddq zmm7, zmm17, zmm6                        // row5 H4
-        vpmadd52luq zmm12, zmm1, zmm20                  // row5 L0
-        vpaddq zmm8, zmm28, zmm31                       // row5 H3
         vpaddq zmm31, zmm12, zmm2                       // row5 h0
-        vpaddq zmm28, zmm8, zmm15                       // row5 h3
+        vpaddq zmm17, zmm10, zmm26                      // row5 L4
+        vpaddq zmm7, zmm17, zmm6                        // row5 H4
         vpaddq zmm27, zmm7, zmm9                        // row5 h4
         jns .Lcurve25519_x25519_ladder                  // next round
 
@@ -656,77 +656,68 @@ curve25519_x25519:
         vmovdqa64 zmmword ptr [rsp+512], zmm29          // x_2
         vmovdqa64 zmmword ptr [rsp+576], zmm28          // x_2
         vmovdqa64 zmmword ptr [rsp+640], zmm27          // x_2
+        mov r15, qword ptr [rsp+448]                    // x_2
+        shl r15, 51                                     // x_2
         mov rax, qword ptr [rsp+448]                    // x_2
-        shl rax, 51                                     // x_2
-        mov rcx, qword ptr [rsp+448]                    // x_2
-        shr rcx, 13                                     // x_2
-        mov r8, qword ptr [rsp+512]                     // x_2
-        shl r8, 38                                      // x_2
-        mov r9, qword ptr [rsp+512]                     // x_2
-        shr r9, 26                                      // x_2
-        mov r10, qword ptr [rsp+576]                    // x_2
-        shl r10, 25                                     // x_2
-        mov r11, qword ptr [rsp+576]                    // x_2
-        shr r11, 39                                     // x_2
-        mov rdx, qword ptr [rsp+640]                    // x_2
-        shl rdx, 12                                     // x_2
+        shr rax, 13                                     // x_2
+        mov r13, qword ptr [rsp+512]                    // x_2
+        shl r13, 38                                     // x_2
+        mov rbx, qword ptr [rsp+512]                    // x_2
+        shr rbx, 26                                     // x_2
+        mov rcx, qword ptr [rsp+576]                    // x_2
+        shl rcx, 25                                     // x_2
+        mov r8, qword ptr [rsp+576]                     // x_2
+        shr r8, 39                                      // x_2
         mov rsi, qword ptr [rsp+640]                    // x_2
-        shr rsi, 52                                     // x_2
-        add rax, qword ptr [rsp+384]                    // x_2
-        adc r8, rcx                                     // x_2
-        adc r9, r10                                     // x_2
-        adc rdx, r11                                    // x_2
-        adc rsi, 0                                      // x_2
-        mov rdi, qword ptr [rsp+456]                    // z_2
-        shl rdi, 51                                     // z_2
-        mov rbx, qword ptr [rsp+456]                    // z_2
-        shr rbx, 13                                     // z_2
-        mov r15, qword ptr [rsp+520]                    // z_2
-        shl r15, 38                                     // z_2
-        mov r14, qword ptr [rsp+520]                    // z_2
-        shr r14, 26                                     // z_2
-        mov r13, qword ptr [rsp+584]                    // z_2
-        shl r13, 25                                     // z_2
-        mov r12, qword ptr [rsp+584]                    // z_2
-        shr r12, 39                                     // z_2
+        shl rsi, 12                                     // x_2
+        mov r9, qword ptr [rsp+640]                     // x_2
+        shr r9, 52                                      // x_2
+        add r15, qword ptr [rsp+384]                    // x_2
+        adc r13, rax                                    // x_2
+        adc rbx, rcx                                    // x_2
+        adc rsi, r8                                     // x_2
+        adc r9, 0                                       // x_2
+        mov r14, qword ptr [rsp+456]                    // z_2
+        shl r14, 51                                     // z_2
+        mov r10, qword ptr [rsp+456]                    // z_2
+        shr r10, 13                                     // z_2
+        mov r12, qword ptr [rsp+520]                    // z_2
+        shl r12, 38                                     // z_2
+        mov rdi, qword ptr [rsp+520]                    // z_2
+        shr rdi, 26                                     // z_2
+        mov rdx, qword ptr [rsp+584]                    // z_2
+        shl rdx, 25                                     // z_2
+        mov rax, qword ptr [rsp+584]                    // z_2
+        shr rax, 39                                     // z_2
+        mov r11, qword ptr [rsp+648]                    // z_2
+        shl r11, 12                                     // z_2
         mov rcx, qword ptr [rsp+648]                    // z_2
-        shl rcx, 12                                     // z_2
-        mov r10, qword ptr [rsp+648]                    // z_2
-        shr r10, 52                                     // z_2
-        add rdi, qword ptr [rsp+392]                    // z_2
-        adc r15, rbx                                    // z_2
-        adc r14, r13                                    // z_2
-        adc rcx, r12                                    // z_2
-        adc r10, 0                                      // z_2
-        add rdx, rdx                                    // x
-        adc rsi, rsi                                    // x
-        shr rdx, 1                                      // x
-        imul r11, rsi, 19                               // x
-        add rax, r11                                    // x
-        mov qword ptr [rsp+712], rax                    // x
-        adc r8, 0                                       // x
-        mov qword ptr [rsp+728], r8                     // x
-        adc r9, 0                                       // x
-        mov qword ptr [rsp+744], r9                     // x
-        adc rdx, 0                                      // x
-        mov qword ptr [rsp+760], rdx                    // x
-        add rcx, rcx                                    // z
-        adc r10, r10                                    // z
-        shr rcx, 1                                      // z
-        imul rbx, r10, 19                               // z
-        add rdi, rbx                                    // z
-        mov qword ptr [rsp+720], rdi                    // z
-        adc r15, 0                                      // z
-        mov qword ptr [rsp+736], r15                    // z
-        adc r14, 0                                      // z
-        mov qword ptr [rsp+752], r14                    // z
-        adc rcx, 0                                      // z
-        mov qword ptr [rsp+768], rcx                    // z
-        mov r13d, 0                                     // z
-        mov qword ptr [rsp+776], r13                    // z
-        mov qword ptr [rsp+784], r13                    // z
-        mov r12d, 2                                     // z
-        mov qword ptr [rsp+792], r12                    // z
+        shr rcx, 52                                     // z_2
+        add r14, qword ptr [rsp+392]                    // z_2
+        adc r12, r10                                    // z_2
+        adc rdi, rdx                                    // z_2
+        adc r11, rax                                    // z_2
+        adc rcx, 0                                      // z_2
+        add rsi, rsi                                    // x
+        adc r9, r9                                      // x
+        shr rsi, 1                                      // x
+        imul r8, r9, 19                                 // x
+        add r15, r8                                     // x
+        adc r13, 0                                      // x
+        adc rbx, 0                                      // x
+        adc rsi, 0                                      // x
+        add r11, r11                                    // z
+        adc rcx, rcx                                    // z
+        shr r11, 1                                      // z
+        imul r10, rcx, 19                               // z
+        add r14, r10                                    // z
+        adc r12, 0                                      // z
+        adc rdi, 0                                      // z
+        adc r11, 0                                      // z
+        mov edx, 2                                      // z
+        mov qword ptr [rsp+712], rdx                    // z
+        mov r10d, 0                                     // z
+        mov r9d, 0                                      // z
 
 // One doubling, for a scalar bit that clamping cleared. Rounds 2 to 0.
 //    invariant: x = ite(swap ^ k_t, x_3, x_2)
@@ -742,1782 +733,1829 @@ curve25519_x25519:
 //    z_double = E * F
         .p2align 6
 .Lcurve25519_x25519_doubling:
-        mov rax, qword ptr [rsp+712]                    // A
-        add rax, qword ptr [rsp+720]                    // A
-        mov rcx, qword ptr [rsp+728]                    // A
-        adc rcx, qword ptr [rsp+736]                    // A
-        mov r8, qword ptr [rsp+744]                     // A
-        adc r8, qword ptr [rsp+752]                     // A
-        mov r9, qword ptr [rsp+760]                     // A
-        adc r9, qword ptr [rsp+768]                     // A
-        mov r10, qword ptr [rsp+776]                    // A
-        adc r10, qword ptr [rsp+784]                    // A
-        add r9, r9                                      // A
+        mov rax, r15                                    // B
+        add rax, -9766                                  // B
+        mov rcx, r13                                    // B
+        adc rcx, -1                                     // B
+        mov r8, rbx                                     // B
+        adc r8, -1                                      // B
+        mov rdx, rsi                                    // B
+        adc rdx, -1                                     // B
+        mov qword ptr [rsp+888], r8                     // B
+        mov r8, r10                                     // B
+        adc r8, 256                                     // B
+        add r15, r14                                    // A
+        adc r13, r12                                    // A
+        adc rbx, rdi                                    // A
+        adc rsi, r11                                    // A
+        adc r10, r9                                     // A
+        sub rax, r14                                    // B
+        sbb rcx, r12                                    // B
+        mov r14, qword ptr [rsp+888]                    // B
+        sbb r14, rdi                                    // B
+        sbb rdx, r11                                    // B
+        sbb r8, r9                                      // B
+        add rsi, rsi                                    // A
         adc r10, r10                                    // A
-        shr r9, 1                                       // A
-        imul r11, r10, 19                               // A
-        add rax, r11                                    // A
-        adc rcx, 0                                      // A
-        adc r8, 0                                       // A
-        adc r9, 0                                       // A
-        mov rsi, qword ptr [rsp+712]                    // B
-        add rsi, -9766                                  // B
-        mov rdi, qword ptr [rsp+728]                    // B
-        adc rdi, -1                                     // B
-        mov rbx, qword ptr [rsp+744]                    // B
-        adc rbx, -1                                     // B
-        mov r12, qword ptr [rsp+760]                    // B
-        adc r12, -1                                     // B
-        mov rdx, qword ptr [rsp+776]                    // B
-        adc rdx, 256                                    // B
-        sub rsi, qword ptr [rsp+720]                    // B
-        sbb rdi, qword ptr [rsp+736]                    // B
-        sbb rbx, qword ptr [rsp+752]                    // B
-        sbb r12, qword ptr [rsp+768]                    // B
-        sbb rdx, qword ptr [rsp+784]                    // B
-        add r12, r12                                    // B
-        adc rdx, rdx                                    // B
-        shr r12, 1                                      // B
-        imul r13, rdx, 19                               // B
-        add rsi, r13                                    // B
-        adc rdi, 0                                      // B
-        adc rbx, 0                                      // B
-        adc r12, 0                                      // B
-        mov rdx, rax                                    // AA
-        mulx r15, r14, rcx                              // AA
-        mulx r11, r10, r8                               // AA
-        mulx rax, r13, r9                               // AA
-        add r15, r10                                    // AA
-        adc r13, r11                                    // AA
-        adc rax, 0                                      // AA
-        xor r10d, r10d                                  // AA
+        add rdx, rdx                                    // B
+        adc r8, r8                                      // B
+        lea r12, [r10+8*r10]                            // A
+        shr rsi, 1                                      // A
+        lea rdi, [r10+2*r12]                            // A
+        add r15, rdi                                    // A
+        adc r13, 0                                      // A
+        adc rbx, 0                                      // A
+        adc rsi, 0                                      // A
         mov r11, rdx                                    // AA
-        mov rdx, rcx                                    // AA
-        mov qword ptr [rsp+968], r12                    // AA
-        mov qword ptr [rsp+976], rbx                    // AA
-        mulx rbx, r12, r8                               // AA
-        adcx r13, r12                                   // AA
-        mulx rcx, r12, r9                               // AA
-        adcx rax, r12                                   // AA
-        adox rax, rbx                                   // AA
-        adcx rcx, r10                                   // AA
-        adox rcx, r10                                   // AA
-        xor r12d, r12d                                  // AA
-        mov rbx, rdx                                    // AA
-        mov rdx, r8                                     // AA
-        mulx r8, r10, r9                                // AA
-        adcx rcx, r10                                   // AA
-        adcx r8, r12                                    // AA
-        xor r10d, r10d                                  // AA
-        mov r12, rdx                                    // AA
-        mov rdx, r11                                    // AA
-        mulx rdx, r11, r11                              // AA
-        adcx r14, r14                                   // AA
-        adox rdx, r14                                   // AA
-        mov r14, rdx                                    // AA
-        mov rdx, rbx                                    // AA
-        mulx rdx, rbx, rbx                              // AA
-        adcx r15, r15                                   // AA
-        adox r15, rbx                                   // AA
-        adcx r13, r13                                   // AA
-        adox rdx, r13                                   // AA
-        mov rbx, rdx                                    // AA
-        mov rdx, r12                                    // AA
-        mulx r12, r13, r12                              // AA
-        adcx rax, rax                                   // AA
-        adox rax, r13                                   // AA
-        adcx rcx, rcx                                   // AA
-        adox rcx, r12                                   // AA
-        mov rdx, r9                                     // AA
-        mulx r12, r13, r9                               // AA
-        adcx r8, r8                                     // AA
-        adox r8, r13                                    // AA
-        adcx r12, r10                                   // AA
-        adox r12, r10                                   // AA
-        xor r9d, r9d                                    // AA
-        mov edx, 38                                     // AA
-        mulx r10, r13, rax                              // AA
-        adcx r11, r13                                   // AA
-        mulx r13, rax, rcx                              // AA
-        adcx r14, rax                                   // AA
-        adox r14, r10                                   // AA
-        mulx rax, rcx, r8                               // AA
-        adcx r15, rcx                                   // AA
-        adox r15, r13                                   // AA
-        mulx r8, r10, r12                               // AA
-        adcx rbx, r10                                   // AA
-        adox rbx, rax                                   // AA
-        adcx r8, r9                                     // AA
-        adox r8, r9                                     // AA
-        add rbx, rbx                                    // AA
-        adc r8, r8                                      // AA
-        shr rbx, 1                                      // AA
-        imul rcx, r8, 19                                // AA
-        add r11, rcx                                    // AA
-        adc r14, 0                                      // AA
-        adc r15, 0                                      // AA
-        adc rbx, 0                                      // AA
-        mov rdx, rsi                                    // BB
-        mulx r12, r13, rdi                              // BB
-        mulx rax, r10, qword ptr [rsp+976]              // BB
-        mulx r8, r9, qword ptr [rsp+968]                // BB
-        add r12, r10                                    // BB
-        adc r9, rax                                     // BB
-        adc r8, 0                                       // BB
-        xor ecx, ecx                                    // BB
-        mov rdx, rdi                                    // BB
-        mulx rax, r10, qword ptr [rsp+976]              // BB
-        adcx r9, r10                                    // BB
-        mulx rdi, r10, qword ptr [rsp+968]              // BB
-        adcx r8, r10                                    // BB
-        adox r8, rax                                    // BB
-        adcx rdi, rcx                                   // BB
-        adox rdi, rcx                                   // BB
-        xor r10d, r10d                                  // BB
-        mov rax, rdx                                    // BB
-        mov rdx, qword ptr [rsp+976]                    // BB
-        mov qword ptr [rsp+984], rbx                    // BB
-        mulx rbx, rcx, qword ptr [rsp+968]              // BB
-        adcx rdi, rcx                                   // BB
-        adcx rbx, r10                                   // BB
-        xor ecx, ecx                                    // BB
-        mov rdx, rsi                                    // BB
-        mulx rsi, r10, rsi                              // BB
-        adcx r13, r13                                   // BB
-        adox r13, rsi                                   // BB
+        mov rdx, r15                                    // AA
+        mulx r10, r9, rsi                               // AA
+        lea r12, [r8+8*r8]                              // B
+        shr r11, 1                                      // B
+        lea rdi, [r8+2*r12]                             // B
+        add rax, rdi                                    // B
+        adc rcx, 0                                      // B
+        adc r14, 0                                      // B
+        adc r11, 0                                      // B
         mov rdx, rax                                    // BB
-        mulx rax, rsi, rax                              // BB
-        adcx r12, r12                                   // BB
-        adox r12, rsi                                   // BB
-        adcx r9, r9                                     // BB
-        adox r9, rax                                    // BB
-        mov rdx, qword ptr [rsp+976]                    // BB
-        mulx rax, rsi, rdx                              // BB
+        mulx r12, r8, rcx                               // BB
+        mov qword ptr [rsp+888], rsi                    // BB
+        mulx rsi, rdi, r14                              // BB
+        mov qword ptr [rsp+896], r10                    // BB
+        mulx r10, rax, r11                              // BB
+        add r12, rdi                                    // BB
+        adc rax, rsi                                    // BB
+        adc r10, 0                                      // BB
+        xor edi, edi                                    // BB
+        mov rsi, rdx                                    // BB
+        mov rdx, rcx                                    // BB
+        mov qword ptr [rsp+904], r9                     // BB
+        mov qword ptr [rsp+912], rbx                    // BB
+        mulx rbx, r9, r14                               // BB
+        adcx rax, r9                                    // BB
+        mulx rcx, r9, r11                               // BB
+        adcx r10, r9                                    // BB
+        adox r10, rbx                                   // BB
+        adcx rcx, rdi                                   // BB
+        adox rcx, rdi                                   // BB
+        xor r9d, r9d                                    // BB
+        mov rbx, rdx                                    // BB
+        mov rdx, r14                                    // BB
+        mulx r14, rdi, r11                              // BB
+        adcx rcx, rdi                                   // BB
+        adcx r14, r9                                    // BB
+        xor edi, edi                                    // BB
+        mov r9, rdx                                     // BB
+        mov rdx, rsi                                    // BB
+        mulx rdx, rsi, rsi                              // BB
         adcx r8, r8                                     // BB
-        adox r8, rsi                                    // BB
-        adcx rdi, rdi                                   // BB
-        adox rdi, rax                                   // BB
-        mov rdx, qword ptr [rsp+968]                    // BB
-        mulx rax, rsi, rdx                              // BB
-        adcx rbx, rbx                                   // BB
-        adox rbx, rsi                                   // BB
-        adcx rax, rcx                                   // BB
-        adox rax, rcx                                   // BB
-        xor esi, esi                                    // BB
-        mov edx, 38                                     // BB
-        mulx r8, rcx, r8                                // BB
-        adcx r10, rcx                                   // BB
-        mulx rdi, rcx, rdi                              // BB
-        adcx r13, rcx                                   // BB
-        adox r13, r8                                    // BB
-        mulx r8, rcx, rbx                               // BB
-        adcx r12, rcx                                   // BB
-        adox r12, rdi                                   // BB
-        mulx rcx, rbx, rax                              // BB
-        adcx r9, rbx                                    // BB
-        adox r9, r8                                     // BB
-        adcx rcx, rsi                                   // BB
-        adox rcx, rsi                                   // BB
-        add r9, r9                                      // BB
+        adox r8, rdx                                    // BB
+        mov rdx, rbx                                    // BB
+        mulx rdx, rbx, rbx                              // BB
+        adcx r12, r12                                   // BB
+        adox r12, rbx                                   // BB
+        adcx rax, rax                                   // BB
+        adox rax, rdx                                   // BB
+        mov rdx, r9                                     // BB
+        mulx r9, rbx, r9                                // BB
+        adcx r10, r10                                   // BB
+        adox r10, rbx                                   // BB
+        adcx rcx, rcx                                   // BB
+        adox rcx, r9                                    // BB
+        mov rdx, r11                                    // BB
+        mulx r9, rbx, r11                               // BB
+        adcx r14, r14                                   // BB
+        adox r14, rbx                                   // BB
+        adcx r9, rdi                                    // BB
+        adox r9, rdi                                    // BB
+        mov rdx, r15                                    // AA
+        mulx rbx, r11, r13                              // AA
+        mulx r15, rdi, qword ptr [rsp+912]              // AA
+        add rbx, rdi                                    // AA
+        adc r15, qword ptr [rsp+904]                    // AA
+        mov rdi, qword ptr [rsp+896]                    // AA
+        adc rdi, 0                                      // AA
+        mov qword ptr [rsp+904], rax                    // AA
+        xor eax, eax                                    // AA
+        mov qword ptr [rsp+896], r9                     // AA
+        mov r9, rdx                                     // AA
+        mov rdx, r13                                    // AA
+        mov qword ptr [rsp+920], r12                    // AA
+        mov qword ptr [rsp+928], r14                    // AA
+        mulx r14, r12, qword ptr [rsp+912]              // AA
+        adcx r12, r15                                   // AA
+        mulx r13, r15, qword ptr [rsp+888]              // AA
+        adcx rdi, r15                                   // AA
+        adox rdi, r14                                   // AA
+        adcx r13, rax                                   // AA
+        adox r13, rax                                   // AA
+        xor r15d, r15d                                  // AA
+        mov r14, rdx                                    // AA
+        mov rdx, qword ptr [rsp+912]                    // AA
+        mov qword ptr [rsp+936], r8                     // AA
+        mulx r8, rax, qword ptr [rsp+888]               // AA
+        adcx r13, rax                                   // AA
+        adcx r8, r15                                    // AA
+        xor eax, eax                                    // AA
+        mov rdx, r9                                     // AA
+        mulx r15, r9, r9                                // AA
+        adcx r11, r11                                   // AA
+        adox r11, r15                                   // AA
+        mov rdx, r14                                    // AA
+        mulx r14, r15, r14                              // AA
+        adcx rbx, rbx                                   // AA
+        adox rbx, r15                                   // AA
+        adcx r12, r12                                   // AA
+        adox r12, r14                                   // AA
+        mov rdx, qword ptr [rsp+912]                    // AA
+        mulx r14, r15, rdx                              // AA
+        adcx rdi, rdi                                   // AA
+        adox rdi, r15                                   // AA
+        adcx r13, r13                                   // AA
+        adox r13, r14                                   // AA
+        mov rdx, qword ptr [rsp+888]                    // AA
+        mulx r14, r15, rdx                              // AA
+        adcx r8, r8                                     // AA
+        adox r8, r15                                    // AA
+        adcx r14, rax                                   // AA
+        adox r14, rax                                   // AA
+        xor r15d, r15d                                  // AA
+        mov edx, 38                                     // AA
+        mulx rdi, rax, rdi                              // AA
+        adcx r9, rax                                    // AA
+        mulx r13, rax, r13                              // AA
+        adcx r11, rax                                   // AA
+        adox r11, rdi                                   // AA
+        mulx rdi, rax, r8                               // AA
+        adcx rbx, rax                                   // AA
+        adox rbx, r13                                   // AA
+        mulx rax, r8, r14                               // AA
+        adcx r12, r8                                    // AA
+        adox r12, rdi                                   // AA
+        adcx rax, r15                                   // AA
+        adox rax, r15                                   // AA
+        add r12, r12                                    // AA
+        adc rax, rax                                    // AA
+        shr r12, 1                                      // AA
+        lea r13, [rax+8*rax]                            // AA
+        lea r14, [rax+2*r13]                            // AA
+        add r9, r14                                     // AA
+        adc r11, 0                                      // AA
+        adc rbx, 0                                      // AA
+        adc r12, 0                                      // AA
+        xor r8d, r8d                                    // BB
+        mulx r15, rdi, r10                              // BB
+        adcx rdi, rsi                                   // BB
+        mulx r13, rax, rcx                              // BB
+        adcx rax, qword ptr [rsp+936]                   // BB
+        adox rax, r15                                   // BB
+        mulx r10, r14, qword ptr [rsp+928]              // BB
+        adcx r14, qword ptr [rsp+920]                   // BB
+        adox r14, r13                                   // BB
+        mulx rcx, rsi, qword ptr [rsp+896]              // BB
+        adcx rsi, qword ptr [rsp+904]                   // BB
+        adox r10, rsi                                   // BB
+        adcx rcx, r8                                    // BB
+        adox rcx, r8                                    // BB
+        add r10, r10                                    // BB
         adc rcx, rcx                                    // BB
-        shr r9, 1                                       // BB
-        imul rdi, rcx, 19                               // BB
-        add r10, rdi                                    // BB
-        adc r13, 0                                      // BB
-        adc r12, 0                                      // BB
-        adc r9, 0                                       // BB
-        mov rax, r11                                    // E
-        sub rax, r10                                    // E
-        mov rbx, r14                                    // E
-        sbb rbx, r13                                    // E
-        mov r8, r15                                     // E
-        sbb r8, r12                                     // E
-        mov rsi, qword ptr [rsp+984]                    // E
-        sbb rsi, r9                                     // E
-        mov ecx, 0                                      // E
-        cmovc rcx, rdx                                  // E
-        sub rax, rcx                                    // E
-        sbb rbx, 0                                      // E
-        sbb r8, 0                                       // E
+        lea r15, [rcx+8*rcx]                            // BB
+        lea r13, [rcx+2*r15]                            // BB
+        shr r10, 1                                      // BB
+        add rdi, r13                                    // BB
+        adc rax, 0                                      // BB
+        adc r14, 0                                      // BB
+        adc r10, 0                                      // BB
+        mov r8, r9                                      // E
+        sub r8, rdi                                     // E
+        mov rcx, r11                                    // E
+        sbb rcx, rax                                    // E
+        mov rsi, rbx                                    // E
+        sbb rsi, r14                                    // E
+        mov r15, r12                                    // E
+        sbb r15, r10                                    // E
+        mov r13d, 0                                     // E
+        cmovc r13, rdx                                  // E
+        sub r8, r13                                     // E
+        sbb rcx, 0                                      // E
         sbb rsi, 0                                      // E
+        sbb r15, 0                                      // E
         mov edx, 121666                                 // mul
-        mulx rcx, rdi, rax                              // mul
-        mov qword ptr [rsp+976], rbx                    // mul
-        mov qword ptr [rsp+968], rax                    // mul
-        mulx rax, rbx, rbx                              // mul
-        mov qword ptr [rsp+992], r8                     // mul
-        mov qword ptr [rsp+1000], r15                   // mul
-        mulx r15, r8, r8                                // mul
-        mov qword ptr [rsp+1008], rsi                   // mul
-        mulx rsi, rdx, rsi                              // mul
-        add rbx, rcx                                    // mul
-        adc rax, r8                                     // mul
-        adc r15, rdx                                    // mul
-        adc rsi, 0                                      // mul
-        add r15, r15                                    // mul
-        adc rsi, rsi                                    // mul
-        shr r15, 1                                      // mul
-        imul rcx, rsi, 19                               // mul
-        add rdi, rcx                                    // mul
-        adc rbx, 0                                      // mul
-        adc rax, 0                                      // mul
+        mov qword ptr [rsp+912], r8                     // mul
+        mulx r8, r13, r8                                // mul
+        mov qword ptr [rsp+888], rcx                    // mul
+        mov qword ptr [rsp+936], rbx                    // mul
+        mulx rbx, rcx, rcx                              // mul
+        mov qword ptr [rsp+928], rsi                    // mul
+        mov qword ptr [rsp+920], r12                    // mul
+        mulx r12, rsi, rsi                              // mul
+        mov qword ptr [rsp+896], r15                    // mul
+        mulx r15, rdx, r15                              // mul
+        add rcx, r8                                     // mul
+        adc rbx, rsi                                    // mul
+        adc rdx, r12                                    // mul
         adc r15, 0                                      // mul
-        add rdi, r10                                    // F
-        adc rbx, r13                                    // F
-        adc rax, r12                                    // F
-        adc r15, r9                                     // F
-        mov r8d, 38                                     // F
-        mov edx, 0                                      // F
-        cmovc rdx, r8                                   // F
-        add rdi, rdx                                    // F
+        add rdx, rdx                                    // mul
+        adc r15, r15                                    // mul
+        shr rdx, 1                                      // mul
+        mov r8, rdx                                     // x_double
+        mov rdx, r9                                     // x_double
+        mulx r12, rsi, rax                              // x_double
+        lea r9, [r15+8*r15]                             // mul
+        lea r15, [r15+2*r9]                             // mul
+        add r13, r15                                    // mul
+        adc rcx, 0                                      // mul
+        adc rbx, 0                                      // mul
+        adc r8, 0                                       // mul
+        add r13, rdi                                    // F
+        adc rcx, rax                                    // F
+        adc rbx, r14                                    // F
+        adc r8, r10                                     // F
+        mov r9d, 38                                     // F
+        mov r15d, 0                                     // F
+        cmovc r15, r9                                   // F
+        add r13, r15                                    // F
+        mulx r9, r15, rdi                               // x_double
+        mov qword ptr [rsp+904], r8                     // x_double
+        mov qword ptr [rsp+944], r13                    // x_double
+        mulx r13, r8, r14                               // x_double
+        mov qword ptr [rsp+952], rbx                    // x_double
+        mulx rbx, rdx, r10                              // x_double
+        add rsi, r9                                     // x_double
+        adc r8, r12                                     // x_double
+        adc r13, rdx                                    // x_double
+        adc rbx, 0                                      // x_double
+        xor r9d, r9d                                    // x_double
         mov rdx, r11                                    // x_double
-        mulx rcx, rsi, r10                              // x_double
-        mov qword ptr [rsp+1016], r15                   // x_double
-        mulx r15, r8, r13                               // x_double
-        mov qword ptr [rsp+1024], rax                   // x_double
-        mov qword ptr [rsp+1032], rbx                   // x_double
-        mulx rbx, rax, r12                              // x_double
-        mulx rdx, r11, r9                               // x_double
-        add r8, rcx                                     // x_double
-        adc r15, rax                                    // x_double
-        adc r11, rbx                                    // x_double
-        adc rdx, 0                                      // x_double
-        xor ecx, ecx                                    // x_double
-        mov rax, rdx                                    // x_double
-        mov rdx, r14                                    // x_double
-        mov qword ptr [rsp+1040], rdi                   // x_double
-        mulx rdi, rbx, r10                              // x_double
-        adcx r8, rbx                                    // x_double
-        mov qword ptr [rsp+1048], r8                    // x_double
-        mulx r8, rbx, r13                               // x_double
-        adcx r15, rbx                                   // x_double
-        adox r15, rdi                                   // x_double
-        mulx rdi, rbx, r12                              // x_double
-        adcx r11, rbx                                   // x_double
-        adox r11, r8                                    // x_double
-        mulx r8, rbx, r9                                // x_double
-        adcx rax, rbx                                   // x_double
-        adox rax, rdi                                   // x_double
-        adcx r8, rcx                                    // x_double
+        mov qword ptr [rsp+960], rcx                    // x_double
+        mulx rcx, r12, rdi                              // x_double
+        adcx rsi, r12                                   // x_double
+        mov qword ptr [rsp+968], rsi                    // x_double
+        mulx rsi, r12, rax                              // x_double
+        adcx r8, r12                                    // x_double
         adox r8, rcx                                    // x_double
-        xor r14d, r14d                                  // x_double
-        mov rdx, qword ptr [rsp+1000]                   // x_double
-        mulx rdi, rbx, r10                              // x_double
-        adcx r15, rbx                                   // x_double
-        mulx rbx, rcx, r13                              // x_double
-        adcx r11, rcx                                   // x_double
-        adox r11, rdi                                   // x_double
-        mulx rdi, rcx, r12                              // x_double
-        adcx rax, rcx                                   // x_double
-        adox rax, rbx                                   // x_double
-        mulx rbx, rcx, r9                               // x_double
-        adcx r8, rcx                                    // x_double
-        adox r8, rdi                                    // x_double
-        adcx rbx, r14                                   // x_double
-        adox rbx, r14                                   // x_double
-        xor ecx, ecx                                    // x_double
-        mov rdx, qword ptr [rsp+984]                    // x_double
-        mulx r14, rdi, r10                              // x_double
-        adcx r11, rdi                                   // x_double
-        mulx rdi, r10, r13                              // x_double
-        adcx rax, r10                                   // x_double
-        adox rax, r14                                   // x_double
-        mulx r10, r13, r12                              // x_double
-        adcx r8, r13                                    // x_double
-        adox r8, rdi                                    // x_double
-        mulx r12, r14, r9                               // x_double
-        adcx rbx, r14                                   // x_double
-        adox rbx, r10                                   // x_double
-        adcx r12, rcx                                   // x_double
-        adox r12, rcx                                   // x_double
-        xor r13d, r13d                                  // x_double
-        mov edx, 38                                     // x_double
-        mulx r9, rdi, rax                               // x_double
-        adcx rsi, rdi                                   // x_double
-        mov qword ptr [rsp+712], rsi                    // x_double
-        mulx r10, r14, r8                               // x_double
-        adcx r14, qword ptr [rsp+1048]                  // x_double
-        adox r14, r9                                    // x_double
-        mov qword ptr [rsp+728], r14                    // x_double
-        mulx rax, rcx, rbx                              // x_double
-        adcx r15, rcx                                   // x_double
-        adox r15, r10                                   // x_double
-        mov qword ptr [rsp+744], r15                    // x_double
-        mulx rsi, rdi, r12                              // x_double
-        adcx r11, rdi                                   // x_double
-        adox r11, rax                                   // x_double
-        mov qword ptr [rsp+760], r11                    // x_double
-        adcx rsi, r13                                   // x_double
+        mulx rcx, r12, r14                              // x_double
+        adcx r13, r12                                   // x_double
         adox rsi, r13                                   // x_double
-        mov qword ptr [rsp+776], rsi                    // x_double
-        mov rdx, qword ptr [rsp+968]                    // z_double
-        mulx r9, r8, qword ptr [rsp+1040]               // z_double
-        mulx rbx, r14, qword ptr [rsp+1032]             // z_double
-        mulx r10, rcx, qword ptr [rsp+1024]             // z_double
-        mulx r12, r15, qword ptr [rsp+1016]             // z_double
-        add r14, r9                                     // z_double
-        adc rbx, rcx                                    // z_double
-        adc r15, r10                                    // z_double
-        adc r12, 0                                      // z_double
-        xor edi, edi                                    // z_double
-        mov rdx, qword ptr [rsp+976]                    // z_double
-        mulx r11, rax, qword ptr [rsp+1040]             // z_double
-        adcx r14, rax                                   // z_double
-        mulx rsi, r13, qword ptr [rsp+1032]             // z_double
-        adcx rbx, r13                                   // z_double
-        adox rbx, r11                                   // z_double
-        mulx rcx, r9, qword ptr [rsp+1024]              // z_double
-        adcx r15, r9                                    // z_double
-        adox r15, rsi                                   // z_double
-        mulx rax, r10, qword ptr [rsp+1016]             // z_double
-        adcx r12, r10                                   // z_double
-        adox r12, rcx                                   // z_double
-        adcx rax, rdi                                   // z_double
-        adox rax, rdi                                   // z_double
-        xor r13d, r13d                                  // z_double
-        mov rdx, qword ptr [rsp+992]                    // z_double
-        mulx r9, r11, qword ptr [rsp+1040]              // z_double
-        adcx rbx, r11                                   // z_double
-        mulx r10, rsi, qword ptr [rsp+1032]             // z_double
-        adcx r15, rsi                                   // z_double
-        adox r15, r9                                    // z_double
-        mulx rdi, rcx, qword ptr [rsp+1024]             // z_double
-        adcx r12, rcx                                   // z_double
-        adox r12, r10                                   // z_double
-        mulx rsi, r11, qword ptr [rsp+1016]             // z_double
-        adcx rax, r11                                   // z_double
-        adox rax, rdi                                   // z_double
-        adcx rsi, r13                                   // z_double
-        adox rsi, r13                                   // z_double
+        mulx r13, r12, r10                              // x_double
+        adcx rbx, r12                                   // x_double
+        adox rbx, rcx                                   // x_double
+        adcx r13, r9                                    // x_double
+        adox r13, r9                                    // x_double
+        xor r11d, r11d                                  // x_double
+        mov rdx, qword ptr [rsp+936]                    // x_double
+        mulx rcx, r12, rdi                              // x_double
+        adcx r8, r12                                    // x_double
+        mulx r12, r9, rax                               // x_double
+        adcx rsi, r9                                    // x_double
+        adox rsi, rcx                                   // x_double
+        mulx rcx, r9, r14                               // x_double
+        adcx rbx, r9                                    // x_double
+        adox rbx, r12                                   // x_double
+        mulx r12, r9, r10                               // x_double
+        adcx r13, r9                                    // x_double
+        adox r13, rcx                                   // x_double
+        adcx r12, r11                                   // x_double
+        adox r12, r11                                   // x_double
+        xor r9d, r9d                                    // x_double
+        mov rdx, qword ptr [rsp+920]                    // x_double
+        mulx r11, rcx, rdi                              // x_double
+        adcx rsi, rcx                                   // x_double
+        mulx rcx, rdi, rax                              // x_double
+        adcx rbx, rdi                                   // x_double
+        adox rbx, r11                                   // x_double
+        mulx rdi, rax, r14                              // x_double
+        adcx r13, rax                                   // x_double
+        adox r13, rcx                                   // x_double
+        mulx r14, r11, r10                              // x_double
+        adcx r12, r11                                   // x_double
+        adox r12, rdi                                   // x_double
+        adcx r14, r9                                    // x_double
+        adox r14, r9                                    // x_double
+        xor eax, eax                                    // x_double
+        mov edx, 38                                     // x_double
+        mulx r10, rcx, rbx                              // x_double
+        adcx r15, rcx                                   // x_double
+        mulx rdi, r11, r13                              // x_double
+        adcx r11, qword ptr [rsp+968]                   // x_double
+        adox r10, r11                                   // x_double
+        mulx rbx, r9, r12                               // x_double
+        adcx r8, r9                                     // x_double
+        adox r8, rdi                                    // x_double
+        mulx r13, rcx, r14                              // x_double
+        adcx rsi, rcx                                   // x_double
+        adox rsi, rbx                                   // x_double
+        adcx r13, rax                                   // x_double
+        adox r13, rax                                   // x_double
+        mov rdx, qword ptr [rsp+912]                    // z_double
+        mulx rdi, r12, qword ptr [rsp+960]              // z_double
+        mulx rcx, r9, qword ptr [rsp+952]               // z_double
+        mulx rbx, r14, qword ptr [rsp+944]              // z_double
+        mulx rax, r11, qword ptr [rsp+904]              // z_double
+        add r12, rbx                                    // z_double
+        adc rdi, r9                                     // z_double
+        adc r11, rcx                                    // z_double
+        adc rax, 0                                      // z_double
+        xor ebx, ebx                                    // z_double
+        mov rdx, qword ptr [rsp+888]                    // z_double
+        mulx rcx, r9, qword ptr [rsp+944]               // z_double
+        adcx r12, r9                                    // z_double
+        mov qword ptr [rsp+936], r15                    // z_double
+        mulx r15, r9, qword ptr [rsp+960]               // z_double
+        adcx rdi, r9                                    // z_double
+        adox rdi, rcx                                   // z_double
+        mulx rcx, r9, qword ptr [rsp+952]               // z_double
+        adcx r11, r9                                    // z_double
+        adox r11, r15                                   // z_double
+        mulx r15, r9, qword ptr [rsp+904]               // z_double
+        adcx rax, r9                                    // z_double
+        adox rax, rcx                                   // z_double
+        adcx r15, rbx                                   // z_double
+        adox r15, rbx                                   // z_double
         xor r9d, r9d                                    // z_double
-        mov rdx, qword ptr [rsp+1008]                   // z_double
-        mulx r10, rcx, qword ptr [rsp+1040]             // z_double
+        mov rdx, qword ptr [rsp+928]                    // z_double
+        mulx rbx, rcx, qword ptr [rsp+944]              // z_double
+        adcx rdi, rcx                                   // z_double
+        mov qword ptr [rsp+920], r10                    // z_double
+        mulx r10, rcx, qword ptr [rsp+960]              // z_double
+        adcx r11, rcx                                   // z_double
+        adox r11, rbx                                   // z_double
+        mulx rbx, rcx, qword ptr [rsp+952]              // z_double
+        adcx rax, rcx                                   // z_double
+        adox rax, r10                                   // z_double
+        mulx r10, rcx, qword ptr [rsp+904]              // z_double
         adcx r15, rcx                                   // z_double
-        mulx rdi, r11, qword ptr [rsp+1032]             // z_double
-        adcx r12, r11                                   // z_double
-        adox r12, r10                                   // z_double
-        mulx rcx, r13, qword ptr [rsp+1024]             // z_double
-        adcx rax, r13                                   // z_double
-        adox rax, rdi                                   // z_double
-        mulx r10, r11, qword ptr [rsp+1016]             // z_double
-        adcx rsi, r11                                   // z_double
-        adox rsi, rcx                                   // z_double
+        adox r15, rbx                                   // z_double
         adcx r10, r9                                    // z_double
         adox r10, r9                                    // z_double
-        xor r13d, r13d                                  // z_double
+        xor ecx, ecx                                    // z_double
+        mov rdx, qword ptr [rsp+896]                    // z_double
+        mulx r9, rbx, qword ptr [rsp+944]               // z_double
+        adcx r11, rbx                                   // z_double
+        mov qword ptr [rsp+968], r8                     // z_double
+        mulx r8, rbx, qword ptr [rsp+960]               // z_double
+        adcx rax, rbx                                   // z_double
+        adox rax, r9                                    // z_double
+        mulx r9, rbx, qword ptr [rsp+952]               // z_double
+        adcx r15, rbx                                   // z_double
+        adox r15, r8                                    // z_double
+        mulx r8, rbx, qword ptr [rsp+904]               // z_double
+        adcx r10, rbx                                   // z_double
+        adox r10, r9                                    // z_double
+        adcx r8, rcx                                    // z_double
+        adox r8, rcx                                    // z_double
+        xor ebx, ebx                                    // z_double
         mov edx, 38                                     // z_double
-        mulx r11, rdi, r12                              // z_double
-        adcx r8, rdi                                    // z_double
-        mov qword ptr [rsp+720], r8                     // z_double
-        mulx r9, rcx, rax                               // z_double
-        adcx r14, rcx                                   // z_double
-        adox r14, r11                                   // z_double
-        mov qword ptr [rsp+736], r14                    // z_double
-        mulx rdi, r12, rsi                              // z_double
-        adcx rbx, r12                                   // z_double
-        adox rbx, r9                                    // z_double
-        mov qword ptr [rsp+752], rbx                    // z_double
-        mulx rax, r8, r10                               // z_double
-        adcx r15, r8                                    // z_double
-        adox r15, rdi                                   // z_double
-        mov qword ptr [rsp+768], r15                    // z_double
-        adcx rax, r13                                   // z_double
-        adox rax, r13                                   // z_double
-        mov qword ptr [rsp+784], rax                    // z_double
-        mov rcx, qword ptr [rsp+792]                    // next round
-        sub rcx, 1                                      // next round
-        mov qword ptr [rsp+792], rcx                    // next round
+        mulx rcx, r9, rax                               // z_double
+        adcx r14, r9                                    // z_double
+        mulx r9, rax, r15                               // z_double
+        adcx r12, rax                                   // z_double
+        adox r12, rcx                                   // z_double
+        mulx rax, r15, r10                              // z_double
+        adcx rdi, r15                                   // z_double
+        adox rdi, r9                                    // z_double
+        mulx r9, rcx, r8                                // z_double
+        adcx r11, rcx                                   // z_double
+        adox r11, rax                                   // z_double
+        adcx r9, rbx                                    // z_double
+        adox r9, rbx                                    // z_double
+        mov r10, qword ptr [rsp+712]                    // next round
+        sub r10, 1                                      // next round
+        mov qword ptr [rsp+712], r10                    // next round
+        mov r15, qword ptr [rsp+936]                    // next round
+        mov r10, r13                                    // next round
+        mov r13, qword ptr [rsp+920]                    // next round
+        mov rbx, qword ptr [rsp+968]                    // next round
         jns .Lcurve25519_x25519_doubling                // next round
 
 // After the doubling loop
 //    z_inverse = 1 / z
-        mov rax, qword ptr [rsp+768]                    // z_inverse
-        add rax, qword ptr [rsp+768]                    // z_inverse
-        mov rcx, qword ptr [rsp+784]                    // z_inverse
-        adc rcx, qword ptr [rsp+784]                    // z_inverse
-        shr rax, 1                                      // z_inverse
-        imul r8, rcx, 19                                // z_inverse
-        lea r9, [r8+19]                                 // z_inverse
-        add r9, qword ptr [rsp+720]                     // z_inverse
-        mov r10, qword ptr [rsp+736]                    // z_inverse
-        adc r10, 0                                      // z_inverse
-        mov r11, qword ptr [rsp+752]                    // z_inverse
+        add r11, r11                                    // z_inverse
+        adc r9, r9                                      // z_inverse
+        shr r11, 1                                      // z_inverse
+        imul rax, r9, 19                                // z_inverse
+        lea rcx, [rax+19]                               // z_inverse
+        add r14, rcx                                    // z_inverse
+        adc r12, 0                                      // z_inverse
+        adc rdi, 0                                      // z_inverse
         adc r11, 0                                      // z_inverse
-        adc rax, 0                                      // z_inverse
-        mov edx, 0                                      // z_inverse
-        mov esi, 19                                     // z_inverse
-        cmovs rsi, rdx                                  // z_inverse
-        mov qword ptr [rsp+896], rdx                    // z_inverse
-        mov qword ptr [rsp+912], rdx                    // z_inverse
-        mov qword ptr [rsp+928], rdx                    // z_inverse
-        mov qword ptr [rsp+944], rdx                    // z_inverse
-        mov rdi, 0x7fffffffffffffff                     // z_inverse
-        and rax, rdi                                    // z_inverse
-        mov qword ptr [rsp+848], rdi                    // z_inverse
-        sub r9, rsi                                     // z_inverse
-        mov qword ptr [rsp+808], r9                     // z_inverse
-        sbb r10, 0                                      // z_inverse
-        mov qword ptr [rsp+824], r10                    // z_inverse
+        mov r8d, 0                                      // z_inverse
+        mov edx, 19                                     // z_inverse
+        cmovs rdx, r8                                   // z_inverse
+        mov qword ptr [rsp+816], r8                     // z_inverse
+        mov qword ptr [rsp+832], r8                     // z_inverse
+        mov qword ptr [rsp+848], r8                     // z_inverse
+        mov qword ptr [rsp+864], r8                     // z_inverse
+        mov r9, 0x7fffffffffffffff                      // z_inverse
+        and r11, r9                                     // z_inverse
+        mov qword ptr [rsp+768], r9                     // z_inverse
+        sub r14, rdx                                    // z_inverse
+        mov qword ptr [rsp+728], r14                    // z_inverse
+        sbb r12, 0                                      // z_inverse
+        mov qword ptr [rsp+744], r12                    // z_inverse
+        sbb rdi, 0                                      // z_inverse
+        mov qword ptr [rsp+760], rdi                    // z_inverse
         sbb r11, 0                                      // z_inverse
-        mov qword ptr [rsp+840], r11                    // z_inverse
-        sbb rax, 0                                      // z_inverse
-        mov qword ptr [rsp+856], rax                    // z_inverse
-        mov r15, -19                                    // z_inverse
-        mov qword ptr [rsp+800], r15                    // z_inverse
-        mov r13, -1                                     // z_inverse
-        mov qword ptr [rsp+816], r13                    // z_inverse
-        mov qword ptr [rsp+832], r13                    // z_inverse
-        mov rbx, 0x1000000000000000                     // z_inverse
-        mov qword ptr [rsp+864], rbx                    // z_inverse
-        mov r12, 0x800000000000000                      // z_inverse
-        mov qword ptr [rsp+872], r12                    // z_inverse
-        mov qword ptr [rsp+880], r12                    // z_inverse
-        mov qword ptr [rsp+888], rbx                    // z_inverse
-        mov r14, 0x18d1e7e3a264b2a7                     // z_inverse
-        mov qword ptr [rsp+904], r14                    // z_inverse
-        mov rcx, 0x8d912700b58a4855                     // z_inverse
-        mov qword ptr [rsp+920], rcx                    // z_inverse
+        mov qword ptr [rsp+776], r11                    // z_inverse
+        mov rax, -19                                    // z_inverse
+        mov qword ptr [rsp+720], rax                    // z_inverse
+        mov rdi, -1                                     // z_inverse
+        mov qword ptr [rsp+736], rdi                    // z_inverse
+        mov qword ptr [rsp+752], rdi                    // z_inverse
+        mov rcx, 0x1000000000000000                     // z_inverse
+        mov qword ptr [rsp+784], rcx                    // z_inverse
+        mov r9, 0x800000000000000                       // z_inverse
+        mov qword ptr [rsp+792], r9                     // z_inverse
+        mov qword ptr [rsp+800], r9                     // z_inverse
+        mov qword ptr [rsp+808], rcx                    // z_inverse
+        mov rdx, 0x18d1e7e3a264b2a7                     // z_inverse
+        mov qword ptr [rsp+824], rdx                    // z_inverse
+        mov r12, 0x8d912700b58a4855                     // z_inverse
+        mov qword ptr [rsp+840], r12                    // z_inverse
         mov r8, 0xeca116482ee0c2ad                      // z_inverse
-        mov qword ptr [rsp+936], r8                     // z_inverse
-        mov rdi, 0x58666a38ce52a234                     // z_inverse
-        mov qword ptr [rsp+952], rdi                    // z_inverse
-        mov esi, 9                                      // z_inverse
-        mov qword ptr [rsp+960], rsi                    // z_inverse
-        mov r14, r9                                     // z_inverse
+        mov qword ptr [rsp+856], r8                     // z_inverse
+        mov r11, 0x58666a38ce52a234                     // z_inverse
+        mov qword ptr [rsp+872], r11                    // z_inverse
+        mov r9d, 9                                      // z_inverse
+        mov qword ptr [rsp+880], r9                     // z_inverse
+        mov r14, -19                                    // z_inverse
+        mov r12, qword ptr [rsp+728]                    // z_inverse
 
 // Inversion: 10 rounds of 59 divsteps
         .p2align 6
 .Lcurve25519_x25519_divsteps:
-        mov rax, qword ptr [rsp+800]                    // f g
-        add rax, qword ptr [rsp+808]                    // f g
-        mov rcx, qword ptr [rsp+816]                    // f g
-        adc rcx, qword ptr [rsp+824]                    // f g
-        mov r8, qword ptr [rsp+832]                     // f g
-        adc r8, qword ptr [rsp+840]                     // f g
-        mov r9, qword ptr [rsp+848]                     // f g
-        adc r9, qword ptr [rsp+856]                     // f g
-        mov r10, qword ptr [rsp+848]                    // f g
-        sar r10, 63                                     // f g
-        mov r11, qword ptr [rsp+856]                    // f g
-        sar r11, 63                                     // f g
-        mov rdx, qword ptr [rsp+864]                    // f g
-        mulx rdi, rsi, qword ptr [rsp+800]              // f g
-        mulx r12, rbx, qword ptr [rsp+816]              // f g
-        mov qword ptr [rsp+968], r13                    // f g
-        mov qword ptr [rsp+976], r14                    // f g
-        mulx r14, r13, qword ptr [rsp+832]              // f g
-        mov qword ptr [rsp+984], r15                    // f g
-        mov qword ptr [rsp+992], r9                     // f g
-        mulx r9, r15, qword ptr [rsp+848]               // f g
-        add rbx, rdi                                    // f g
-        adc r12, r13                                    // f g
-        adc r15, r14                                    // f g
-        adc r9, 0                                       // f g
-        xor edi, edi                                    // f g
-        mov rdx, qword ptr [rsp+872]                    // f g
-        mulx r14, r13, qword ptr [rsp+808]              // f g
-        adcx rsi, r13                                   // f g
-        mov qword ptr [rsp+1000], r8                    // f g
-        mulx r8, r13, qword ptr [rsp+824]               // f g
-        adcx rbx, r13                                   // f g
-        adox rbx, r14                                   // f g
-        mulx r14, r13, qword ptr [rsp+840]              // f g
-        adcx r12, r13                                   // f g
-        adox r12, r8                                    // f g
-        mulx r8, r13, qword ptr [rsp+856]               // f g
-        adcx r15, r13                                   // f g
-        adox r15, r14                                   // f g
-        adcx r9, rdi                                    // f g
-        adox r9, r8                                     // f g
-        mov r13, qword ptr [rsp+864]                    // f g
-        and r13, r10                                    // f g
-        sub r9, r13                                     // f g
-        mov r14, rdx                                    // f g
-        and r14, r11                                    // f g
-        sub r9, r14                                     // f g
-        mov rdi, rbx                                    // f g
-        shld rdi, rsi, 5                                // f g
-        mov r8, r12                                     // f g
-        shld r8, rbx, 5                                 // f g
-        mov r13, r15                                    // f g
-        shld r13, r12, 5                                // f g
-        shld r9, r15, 5                                 // f g
-        sub rdi, rax                                    // f g
-        sbb r8, rcx                                     // f g
-        sbb r13, qword ptr [rsp+1000]                   // f g
-        sbb r9, qword ptr [rsp+992]                     // f g
-        mov rdx, qword ptr [rsp+880]                    // f g
-        mulx rsi, r14, qword ptr [rsp+800]              // f g
-        mov qword ptr [rsp+800], rdi                    // f g
-        mulx r12, rbx, qword ptr [rsp+816]              // f g
-        mov qword ptr [rsp+816], r8                     // f g
-        mov qword ptr [rsp+1008], r13                   // f g
-        mulx r13, r15, qword ptr [rsp+832]              // f g
-        mov qword ptr [rsp+1016], r9                    // f g
-        mulx r8, r9, qword ptr [rsp+848]                // f g
-        add rbx, rsi                                    // f g
-        adc r12, r15                                    // f g
+        mov rdx, qword ptr [rsp+784]                    // f g
+        mulx rcx, rax, qword ptr [rsp+720]              // f g
+        mulx r9, r8, qword ptr [rsp+736]                // f g
+        mov r11, qword ptr [rsp+720]                    // f g
+        add r11, qword ptr [rsp+728]                    // f g
+        mov qword ptr [rsp+888], r15                    // f g
+        mov r15, qword ptr [rsp+736]                    // f g
+        adc r15, qword ptr [rsp+744]                    // f g
+        mov qword ptr [rsp+896], r13                    // f g
+        mov r13, qword ptr [rsp+752]                    // f g
+        adc r13, qword ptr [rsp+760]                    // f g
+        mov qword ptr [rsp+904], rbx                    // f g
+        mov rbx, qword ptr [rsp+768]                    // f g
+        adc rbx, qword ptr [rsp+776]                    // f g
+        mov qword ptr [rsp+912], rsi                    // f g
+        mov qword ptr [rsp+920], r10                    // f g
+        mulx r10, rsi, qword ptr [rsp+752]              // f g
+        mov qword ptr [rsp+928], rdi                    // f g
+        mov rdi, qword ptr [rsp+768]                    // f g
+        sar rdi, 63                                     // f g
+        mov qword ptr [rsp+936], r12                    // f g
+        mov r12, qword ptr [rsp+776]                    // f g
+        sar r12, 63                                     // f g
+        mov qword ptr [rsp+944], r14                    // f g
+        mov qword ptr [rsp+952], rbx                    // f g
+        mulx rbx, r14, qword ptr [rsp+768]              // f g
+        add r8, rcx                                     // f g
+        adc r9, rsi                                     // f g
+        adc r14, r10                                    // f g
+        adc rbx, 0                                      // f g
+        mov rdx, qword ptr [rsp+792]                    // f g
+        mulx rsi, rcx, qword ptr [rsp+728]              // f g
+        mov qword ptr [rsp+960], r13                    // f g
+        mulx r13, r10, qword ptr [rsp+744]              // f g
+        mov qword ptr [rsp+968], r15                    // f g
+        mov qword ptr [rsp+976], r11                    // f g
+        mulx r11, r15, qword ptr [rsp+760]              // f g
+        mov qword ptr [rsp+984], r12                    // f g
+        mulx r12, rdx, qword ptr [rsp+776]              // f g
+        add r8, r10                                     // f g
         adc r9, r13                                     // f g
-        adc r8, 0                                       // f g
-        xor esi, esi                                    // f g
-        mov rdx, qword ptr [rsp+888]                    // f g
-        mulx r13, r15, qword ptr [rsp+808]              // f g
-        adcx r14, r15                                   // f g
-        mulx rdi, r15, qword ptr [rsp+824]              // f g
-        adcx rbx, r15                                   // f g
-        adox rbx, r13                                   // f g
-        mulx r13, r15, qword ptr [rsp+840]              // f g
-        adcx r12, r15                                   // f g
-        adox r12, rdi                                   // f g
-        mulx rdi, r15, qword ptr [rsp+856]              // f g
-        adcx r9, r15                                    // f g
-        adox r9, r13                                    // f g
-        adcx r8, rsi                                    // f g
-        adox r8, rdi                                    // f g
-        and r10, qword ptr [rsp+880]                    // f g
-        sub r8, r10                                     // f g
-        and r11, rdx                                    // f g
-        sub r8, r11                                     // f g
-        mov rsi, rbx                                    // f g
-        shld rsi, r14, 5                                // f g
-        mov rdi, r12                                    // f g
-        shld rdi, rbx, 5                                // f g
-        mov r15, r9                                     // f g
-        shld r15, r12, 5                                // f g
-        shld r8, r9, 5                                  // f g
-        sub rsi, rax                                    // f g
-        mov qword ptr [rsp+808], rsi                    // f g
-        sbb rdi, rcx                                    // f g
-        mov qword ptr [rsp+824], rdi                    // f g
-        sbb r15, qword ptr [rsp+1000]                   // f g
-        mov qword ptr [rsp+840], r15                    // f g
-        sbb r8, qword ptr [rsp+992]                     // f g
-        mov qword ptr [rsp+856], r8                     // f g
-        mov r13, qword ptr [rsp+896]                    // a b
-        add r13, qword ptr [rsp+904]                    // a b
-        mov r10, qword ptr [rsp+912]                    // a b
-        adc r10, qword ptr [rsp+920]                    // a b
-        mov r11, qword ptr [rsp+928]                    // a b
-        adc r11, qword ptr [rsp+936]                    // a b
-        mov r14, qword ptr [rsp+944]                    // a b
-        adc r14, qword ptr [rsp+952]                    // a b
-        mov ebx, 0                                      // a b
-        adc rbx, 0                                      // a b
-        mov r12, r10                                    // a b
-        shld r12, r13, 59                               // a b
-        mov r9, r11                                     // a b
-        shld r9, r10, 59                                // a b
-        mov rax, r14                                    // a b
-        shld rax, r11, 59                               // a b
-        shld rbx, r14, 59                               // a b
-        shl r13, 59                                     // a b
-        mov rcx, 0xcfffffffffffffda                     // a b
-        sub rcx, r13                                    // a b
+        adc r14, rdx                                    // f g
+        adc rbx, r12                                    // f g
+        add rax, rcx                                    // f g
+        adc r8, rsi                                     // f g
+        adc r9, r15                                     // f g
+        adc r14, r11                                    // f g
+        adc rbx, 0                                      // f g
+        mov r10, qword ptr [rsp+784]                    // f g
+        and r10, rdi                                    // f g
+        shr rax, 59                                     // f g
+        sub rbx, r10                                    // f g
+        mov r13, qword ptr [rsp+792]                    // f g
+        and r13, qword ptr [rsp+984]                    // f g
+        sub rbx, r13                                    // f g
+        mov rdx, r8                                     // f g
+        shl rdx, 5                                      // f g
+        lea r12, [rdx+rax]                              // f g
+        mov rcx, r9                                     // f g
+        shl rcx, 5                                      // f g
+        shr r8, 59                                      // f g
+        shr r9, 59                                      // f g
+        lea rsi, [rcx+r8]                               // f g
+        mov r15, r14                                    // f g
+        shl r15, 5                                      // f g
+        lea r11, [r15+r9]                               // f g
+        shl rbx, 5                                      // f g
+        shr r14, 59                                     // f g
+        lea r10, [rbx+r14]                              // f g
+        mov rdx, qword ptr [rsp+800]                    // f g
+        mulx rax, r13, qword ptr [rsp+720]              // f g
+        sub r12, qword ptr [rsp+976]                    // f g
+        mov qword ptr [rsp+720], r12                    // f g
+        sbb rsi, qword ptr [rsp+968]                    // f g
+        sbb r11, qword ptr [rsp+960]                    // f g
+        sbb r10, qword ptr [rsp+952]                    // f g
+        mulx r8, rcx, qword ptr [rsp+736]               // f g
+        mov qword ptr [rsp+736], rsi                    // f g
+        mulx r9, r15, qword ptr [rsp+752]               // f g
+        mov qword ptr [rsp+752], r11                    // f g
+        mulx r14, rbx, qword ptr [rsp+768]              // f g
+        mov qword ptr [rsp+768], r10                    // f g
+        and rdi, rdx                                    // f g
+        add rcx, rax                                    // f g
+        adc r8, r15                                     // f g
+        adc rbx, r9                                     // f g
+        adc r14, 0                                      // f g
+        mov rdx, qword ptr [rsp+808]                    // f g
+        mulx r10, r11, qword ptr [rsp+728]              // f g
+        mulx r15, rax, qword ptr [rsp+744]              // f g
+        mulx rsi, r9, qword ptr [rsp+760]               // f g
+        mulx rdx, r12, qword ptr [rsp+776]              // f g
+        add rcx, rax                                    // f g
+        adc r8, r15                                     // f g
+        adc rbx, r12                                    // f g
+        adc r14, rdx                                    // f g
+        add r13, r11                                    // f g
+        adc rcx, r10                                    // f g
+        adc r8, r9                                      // f g
+        adc rbx, rsi                                    // f g
+        adc r14, 0                                      // f g
+        mov rax, qword ptr [rsp+808]                    // f g
+        and rax, qword ptr [rsp+984]                    // f g
+        shr r13, 59                                     // f g
+        sub r14, rdi                                    // f g
+        sub r14, rax                                    // f g
+        mov r15, rcx                                    // f g
+        shl r15, 5                                      // f g
+        lea r12, [r15+r13]                              // f g
+        mov rdx, r8                                     // f g
+        shl rdx, 5                                      // f g
+        shr rcx, 59                                     // f g
+        shr r8, 59                                      // f g
+        lea r11, [rdx+rcx]                              // f g
+        mov r10, rbx                                    // f g
+        shl r10, 5                                      // f g
+        lea r9, [r10+r8]                                // f g
+        shl r14, 5                                      // f g
+        shr rbx, 59                                     // f g
+        lea rsi, [r14+rbx]                              // f g
+        sub r12, qword ptr [rsp+976]                    // f g
+        mov qword ptr [rsp+728], r12                    // f g
+        sbb r11, qword ptr [rsp+968]                    // f g
+        mov qword ptr [rsp+744], r11                    // f g
+        sbb r9, qword ptr [rsp+960]                     // f g
+        mov qword ptr [rsp+760], r9                     // f g
+        sbb rsi, qword ptr [rsp+952]                    // f g
+        mov qword ptr [rsp+776], rsi                    // f g
+        mov rdi, qword ptr [rsp+816]                    // a b
+        add rdi, qword ptr [rsp+824]                    // a b
+        mov rax, qword ptr [rsp+832]                    // a b
+        adc rax, qword ptr [rsp+840]                    // a b
+        mov r15, qword ptr [rsp+848]                    // a b
+        adc r15, qword ptr [rsp+856]                    // a b
+        mov r13, qword ptr [rsp+864]                    // a b
+        adc r13, qword ptr [rsp+872]                    // a b
+        mov ecx, 0                                      // a b
+        adc rcx, 0                                      // a b
+        mov rdx, rax                                    // a b
+        shl rdx, 59                                     // a b
+        mov r10, rdi                                    // a b
+        shr r10, 5                                      // a b
+        mov r8, r15                                     // a b
+        shl r8, 59                                      // a b
+        lea r14, [rdx+r10]                              // a b
+        shr rax, 5                                      // a b
+        shl rdi, 59                                     // a b
+        lea rbx, [r8+rax]                               // a b
+        mov rdx, qword ptr [rsp+784]                    // a b
+        mulx rsi, r9, qword ptr [rsp+816]               // a b
+        mov r10, r13                                    // a b
+        shl r10, 59                                     // a b
+        shr r15, 5                                      // a b
+        lea r8, [r10+r15]                               // a b
+        shl rcx, 59                                     // a b
+        shr r13, 5                                      // a b
+        lea rax, [rcx+r13]                              // a b
+        mov r10, 0xcfffffffffffffda                     // a b
+        sub r10, rdi                                    // a b
         mov r15, -2                                     // a b
-        sbb r15, r12                                    // a b
-        mov r8, -1                                      // a b
-        sbb r8, r9                                      // a b
-        mov r10, -1                                     // a b
-        sbb r10, rax                                    // a b
-        mov r11, 0x800000000000000                      // a b
-        sbb r11, rbx                                    // a b
-        xor r14d, r14d                                  // a b
-        mov rdx, qword ptr [rsp+864]                    // a b
-        mulx r12, r13, qword ptr [rsp+896]              // a b
-        adcx r13, rcx                                   // a b
-        mulx rax, r9, qword ptr [rsp+912]               // a b
-        adcx r9, r15                                    // a b
-        adox r9, r12                                    // a b
-        mulx r12, rbx, qword ptr [rsp+928]              // a b
-        adcx rbx, r8                                    // a b
-        adox rbx, rax                                   // a b
-        mulx rdx, rax, qword ptr [rsp+944]              // a b
-        adcx rax, r10                                   // a b
-        adox rax, r12                                   // a b
-        adcx r14, r11                                   // a b
-        adox r14, rdx                                   // a b
-        xor r12d, r12d                                  // a b
-        mov rdx, qword ptr [rsp+872]                    // a b
-        mulx rsi, rdi, qword ptr [rsp+904]              // a b
-        adcx r13, rdi                                   // a b
-        mov qword ptr [rsp+1000], r13                   // a b
-        mulx r13, rdi, qword ptr [rsp+920]              // a b
-        adcx r9, rdi                                    // a b
-        adox r9, rsi                                    // a b
-        mulx rsi, rdi, qword ptr [rsp+936]              // a b
-        adcx rbx, rdi                                   // a b
-        adox rbx, r13                                   // a b
-        mulx r13, rdi, qword ptr [rsp+952]              // a b
-        adcx rax, rdi                                   // a b
-        adox rax, rsi                                   // a b
-        adcx r14, r12                                   // a b
-        adox r14, r13                                   // a b
-        xor edi, edi                                    // a b
-        mov rdx, qword ptr [rsp+880]                    // a b
-        mulx r12, rsi, qword ptr [rsp+896]              // a b
-        adcx rcx, rsi                                   // a b
-        mulx rsi, r13, qword ptr [rsp+912]              // a b
-        adcx r15, r13                                   // a b
-        adox r15, r12                                   // a b
-        mulx r12, r13, qword ptr [rsp+928]              // a b
-        adcx r8, r13                                    // a b
-        adox r8, rsi                                    // a b
-        mulx rsi, r13, qword ptr [rsp+944]              // a b
-        adcx r10, r13                                   // a b
-        adox r10, r12                                   // a b
-        adcx r11, rdi                                   // a b
-        adox r11, rsi                                   // a b
-        xor r13d, r13d                                  // a b
-        mov rdx, qword ptr [rsp+888]                    // a b
-        mulx rdi, r12, qword ptr [rsp+904]              // a b
-        adcx rcx, r12                                   // a b
-        mulx r12, rsi, qword ptr [rsp+920]              // a b
-        adcx r15, rsi                                   // a b
-        adox r15, rdi                                   // a b
-        mulx rdi, rsi, qword ptr [rsp+936]              // a b
-        adcx r8, rsi                                    // a b
-        adox r8, r12                                    // a b
-        mulx r12, rsi, qword ptr [rsp+952]              // a b
-        adcx r10, rsi                                   // a b
-        adox r10, rdi                                   // a b
-        adcx r11, r13                                   // a b
-        adox r11, r12                                   // a b
+        sbb r15, r14                                    // a b
+        mov rcx, -1                                     // a b
+        sbb rcx, rbx                                    // a b
+        mov r13, -1                                     // a b
+        sbb r13, r8                                     // a b
+        mov rdi, 0x800000000000000                      // a b
+        sbb rdi, rax                                    // a b
+        mulx rbx, r14, qword ptr [rsp+832]              // a b
+        mulx rax, r8, qword ptr [rsp+848]               // a b
+        mulx r11, rdx, qword ptr [rsp+864]              // a b
+        add r14, rsi                                    // a b
+        adc rbx, r8                                     // a b
+        adc rax, rdx                                    // a b
+        adc r11, 0                                      // a b
+        add r9, r10                                     // a b
+        adc r14, r15                                    // a b
+        adc rbx, rcx                                    // a b
+        adc rax, r13                                    // a b
+        adc r11, rdi                                    // a b
+        mov rdx, qword ptr [rsp+792]                    // a b
+        mulx r8, rsi, qword ptr [rsp+824]               // a b
+        mov qword ptr [rsp+984], rdi                    // a b
+        mulx rdi, r12, qword ptr [rsp+840]              // a b
+        mov qword ptr [rsp+976], r13                    // a b
+        mov qword ptr [rsp+968], rcx                    // a b
+        mulx rcx, r13, qword ptr [rsp+856]              // a b
+        mov qword ptr [rsp+960], r15                    // a b
+        mulx r15, rdx, qword ptr [rsp+872]              // a b
+        add r12, r8                                     // a b
+        adc rdi, r13                                    // a b
+        adc rdx, rcx                                    // a b
+        adc r15, 0                                      // a b
+        add r9, rsi                                     // a b
+        adc r14, r12                                    // a b
+        adc rbx, rdi                                    // a b
+        adc rax, rdx                                    // a b
+        adc r11, r15                                    // a b
+        mov rdx, qword ptr [rsp+800]                    // a b
+        mulx r13, r8, qword ptr [rsp+816]               // a b
+        mulx rsi, rcx, qword ptr [rsp+832]              // a b
+        mulx rdi, r12, qword ptr [rsp+848]              // a b
+        mulx rdx, r15, qword ptr [rsp+864]              // a b
+        add rcx, r13                                    // a b
+        adc rsi, r12                                    // a b
+        adc r15, rdi                                    // a b
+        adc rdx, 0                                      // a b
+        add r10, r8                                     // a b
+        adc rcx, qword ptr [rsp+960]                    // a b
+        adc rsi, qword ptr [rsp+968]                    // a b
+        adc r15, qword ptr [rsp+976]                    // a b
+        adc rdx, qword ptr [rsp+984]                    // a b
+        mov r13, rdx                                    // a b
+        mov rdx, qword ptr [rsp+808]                    // a b
+        mulx rdi, r12, qword ptr [rsp+824]              // a b
+        mov qword ptr [rsp+952], rbx                    // a b
+        mulx rbx, r8, qword ptr [rsp+840]               // a b
+        mov qword ptr [rsp+960], r14                    // a b
+        mov qword ptr [rsp+968], r9                     // a b
+        mulx r9, r14, qword ptr [rsp+856]               // a b
+        mov qword ptr [rsp+976], r11                    // a b
+        mulx r11, rdx, qword ptr [rsp+872]              // a b
+        add r8, rdi                                     // a b
+        adc rbx, r14                                    // a b
+        adc rdx, r9                                     // a b
+        adc r11, 0                                      // a b
+        add r10, r12                                    // a b
+        adc rcx, r8                                     // a b
+        adc rsi, rbx                                    // a b
+        adc r15, rdx                                    // a b
+        adc r13, r11                                    // a b
         add rax, rax                                    // a b
-        adc r14, r14                                    // a b
+        mov rdi, qword ptr [rsp+976]                    // a b
+        adc rdi, qword ptr [rsp+976]                    // a b
         shr rax, 1                                      // a b
         mov edx, 19                                     // a b
-        mulx rdi, rsi, r14                              // a b
-        add rsi, qword ptr [rsp+1000]                   // a b
-        mov qword ptr [rsp+896], rsi                    // a b
-        adc r9, rdi                                     // a b
-        mov qword ptr [rsp+912], r9                     // a b
-        adc rbx, 0                                      // a b
-        mov qword ptr [rsp+928], rbx                    // a b
+        mulx r9, r14, rdi                               // a b
+        add r15, r15                                    // a b
+        adc r13, r13                                    // a b
+        add r14, qword ptr [rsp+968]                    // a b
+        mov qword ptr [rsp+816], r14                    // a b
+        adc r9, qword ptr [rsp+960]                     // a b
+        mov qword ptr [rsp+832], r9                     // a b
+        mov r12, qword ptr [rsp+952]                    // a b
+        adc r12, 0                                      // a b
+        mov qword ptr [rsp+848], r12                    // a b
         adc rax, 0                                      // a b
-        mov qword ptr [rsp+944], rax                    // a b
-        add r10, r10                                    // a b
-        adc r11, r11                                    // a b
-        shr r10, 1                                      // a b
-        mulx r12, r13, r11                              // a b
-        add rcx, r13                                    // a b
-        mov qword ptr [rsp+904], rcx                    // a b
-        adc r15, r12                                    // a b
-        mov qword ptr [rsp+920], r15                    // a b
-        adc r8, 0                                       // a b
-        mov qword ptr [rsp+936], r8                     // a b
-        adc r10, 0                                      // a b
-        mov qword ptr [rsp+952], r10                    // a b
-        mov r14, qword ptr [rsp+984]                    // block 1
-        shl r14, 44                                     // block 1
-        sar r14, 45                                     // block 1
-        mov rsi, 0x8000000000                           // block 1
-        lea rdi, [r14+rsi]                              // block 1
-        mov r9, qword ptr [rsp+976]                     // block 1
-        shl r9, 44                                      // block 1
-        sar r9, 44                                      // block 1
-        mov rbx, 0x4000000000000000                     // block 1
-        lea rax, [r9+rbx]                               // block 1
-        mov edx, 63                                     // block 1
-        sarx r11, qword ptr [rsp+968], rdx              // block 1
-        shrx r13, qword ptr [rsp+968], rdx              // block 1
-        xor r11, rdi                                    // block 1
-        mov rcx, -2                                     // block 1
-        sub rcx, qword ptr [rsp+968]                    // block 1
-        mov r12, qword ptr [rsp+968]                    // block 1
-        lea r15, [r12-1]                                // block 1
-        mov r8, rax                                     // block 1
-        sar r8, 1                                       // block 1
-        mov r10d, 0                                     // block 1
-        cmovnc r11, r10                                 // block 1
-        adc r11, r8                                     // block 1
-        test rax, r13                                   // block 1
-        cmovnz r15, rcx                                 // block 1
-        cmovnz rdi, r8                                  // block 1
-        sarx r14, r15, rdx                              // block 1
-        shrx r9, r15, rdx                               // block 1
-        xor r14, rdi                                    // block 1
-        mov r12, -2                                     // block 1
-        sub r12, r15                                    // block 1
-        lea rax, [r15-1]                                // block 1
-        mov r13, r11                                    // block 1
-        sar r13, 1                                      // block 1
-        cmovnc r14, r10                                 // block 1
-        adc r14, r13                                    // block 1
-        test r11, r9                                    // block 1
-        cmovnz rax, r12                                 // block 1
-        cmovnz rdi, r13                                 // block 1
-        sarx rcx, rax, rdx                              // block 1
-        shrx r8, rax, rdx                               // block 1
-        xor rcx, rdi                                    // block 1
-        mov r15, -2                                     // block 1
-        sub r15, rax                                    // block 1
-        lea r11, [rax-1]                                // block 1
-        mov r9, r14                                     // block 1
-        sar r9, 1                                       // block 1
-        cmovnc rcx, r10                                 // block 1
-        adc rcx, r9                                     // block 1
-        test r14, r8                                    // block 1
-        cmovnz r11, r15                                 // block 1
-        cmovnz rdi, r9                                  // block 1
-        sarx r12, r11, rdx                              // block 1
-        shrx r13, r11, rdx                              // block 1
-        xor r12, rdi                                    // block 1
-        mov rax, -2                                     // block 1
-        sub rax, r11                                    // block 1
-        lea r14, [r11-1]                                // block 1
-        mov r8, rcx                                     // block 1
-        sar r8, 1                                       // block 1
-        cmovnc r12, r10                                 // block 1
-        adc r12, r8                                     // block 1
-        test rcx, r13                                   // block 1
-        cmovnz r14, rax                                 // block 1
-        cmovnz rdi, r8                                  // block 1
-        sarx r15, r14, rdx                              // block 1
-        shrx r9, r14, rdx                               // block 1
-        xor r15, rdi                                    // block 1
-        mov r11, -2                                     // block 1
-        sub r11, r14                                    // block 1
-        lea rcx, [r14-1]                                // block 1
-        mov r13, r12                                    // block 1
-        sar r13, 1                                      // block 1
-        cmovnc r15, r10                                 // block 1
-        adc r15, r13                                    // block 1
-        test r12, r9                                    // block 1
-        cmovnz rcx, r11                                 // block 1
-        cmovnz rdi, r13                                 // block 1
-        sarx rax, rcx, rdx                              // block 1
-        shrx r8, rcx, rdx                               // block 1
-        xor rax, rdi                                    // block 1
+        mov qword ptr [rsp+864], rax                    // a b
+        mov r8, qword ptr [rsp+944]                     // block 1
+        shl r8, 44                                      // block 1
+        mov rbx, qword ptr [rsp+936]                    // block 1
+        shl rbx, 44                                     // block 1
+        sar r8, 45                                      // block 1
+        sar rbx, 44                                     // block 1
+        mov r11, 0x8000000000                           // block 1
+        lea rdi, [r8+r11]                               // block 1
         mov r14, -2                                     // block 1
-        sub r14, rcx                                    // block 1
-        lea r12, [rcx-1]                                // block 1
-        mov r9, r15                                     // block 1
-        sar r9, 1                                       // block 1
-        cmovnc rax, r10                                 // block 1
-        adc rax, r9                                     // block 1
-        test r15, r8                                    // block 1
-        cmovnz r12, r14                                 // block 1
-        cmovnz rdi, r9                                  // block 1
-        sarx r11, r12, rdx                              // block 1
-        shrx r13, r12, rdx                              // block 1
-        xor r11, rdi                                    // block 1
-        mov rcx, -2                                     // block 1
-        sub rcx, r12                                    // block 1
-        lea r15, [r12-1]                                // block 1
-        mov r8, rax                                     // block 1
-        sar r8, 1                                       // block 1
-        cmovnc r11, r10                                 // block 1
-        adc r11, r8                                     // block 1
-        test rax, r13                                   // block 1
-        cmovnz r15, rcx                                 // block 1
-        cmovnz rdi, r8                                  // block 1
-        sarx r14, r15, rdx                              // block 1
-        shrx r9, r15, rdx                               // block 1
-        xor r14, rdi                                    // block 1
-        mov r12, -2                                     // block 1
-        sub r12, r15                                    // block 1
-        lea rax, [r15-1]                                // block 1
-        mov r13, r11                                    // block 1
-        sar r13, 1                                      // block 1
-        cmovnc r14, r10                                 // block 1
-        adc r14, r13                                    // block 1
-        test r11, r9                                    // block 1
-        cmovnz rax, r12                                 // block 1
-        cmovnz rdi, r13                                 // block 1
-        sarx rcx, rax, rdx                              // block 1
-        shrx r8, rax, rdx                               // block 1
-        xor rcx, rdi                                    // block 1
-        mov r15, -2                                     // block 1
-        sub r15, rax                                    // block 1
-        lea r11, [rax-1]                                // block 1
-        mov r9, r14                                     // block 1
-        sar r9, 1                                       // block 1
-        cmovnc rcx, r10                                 // block 1
-        adc rcx, r9                                     // block 1
-        test r14, r8                                    // block 1
-        cmovnz r11, r15                                 // block 1
-        cmovnz rdi, r9                                  // block 1
-        sarx r12, r11, rdx                              // block 1
-        shrx r13, r11, rdx                              // block 1
-        xor r12, rdi                                    // block 1
-        mov rax, -2                                     // block 1
-        sub rax, r11                                    // block 1
-        lea r14, [r11-1]                                // block 1
-        mov r8, rcx                                     // block 1
-        sar r8, 1                                       // block 1
-        cmovnc r12, r10                                 // block 1
-        adc r12, r8                                     // block 1
-        test rcx, r13                                   // block 1
-        cmovnz r14, rax                                 // block 1
-        cmovnz rdi, r8                                  // block 1
-        sarx r15, r14, rdx                              // block 1
-        shrx r9, r14, rdx                               // block 1
-        xor r15, rdi                                    // block 1
-        mov r11, -2                                     // block 1
-        sub r11, r14                                    // block 1
-        lea rcx, [r14-1]                                // block 1
-        mov r13, r12                                    // block 1
-        sar r13, 1                                      // block 1
-        cmovnc r15, r10                                 // block 1
-        adc r15, r13                                    // block 1
-        test r12, r9                                    // block 1
-        cmovnz rcx, r11                                 // block 1
-        cmovnz rdi, r13                                 // block 1
-        sarx rax, rcx, rdx                              // block 1
-        shrx r8, rcx, rdx                               // block 1
+        sub r14, qword ptr [rsp+928]                    // block 1
+        mov r9, 0x4000000000000000                      // block 1
+        lea r12, [rbx+r9]                               // block 1
+        shr r15, 1                                      // a b
+        mulx r8, rax, r13                               // a b
+        add r10, rax                                    // a b
+        mov qword ptr [rsp+824], r10                    // a b
+        adc rcx, r8                                     // a b
+        mov qword ptr [rsp+840], rcx                    // a b
+        adc rsi, 0                                      // a b
+        mov qword ptr [rsp+856], rsi                    // a b
+        adc r15, 0                                      // a b
+        mov qword ptr [rsp+872], r15                    // a b
+        mov rbx, qword ptr [rsp+928]                    // block 1
+        lea rdx, [rbx-1]                                // block 1
+        mov r13d, 63                                    // block 1
+        sarx rax, rbx, r13                              // block 1
+        shrx r10, rbx, r13                              // block 1
         xor rax, rdi                                    // block 1
-        mov r14, -2                                     // block 1
-        sub r14, rcx                                    // block 1
-        lea r12, [rcx-1]                                // block 1
-        mov r9, r15                                     // block 1
-        sar r9, 1                                       // block 1
-        cmovnc rax, r10                                 // block 1
-        adc rax, r9                                     // block 1
-        test r15, r8                                    // block 1
-        cmovnz r12, r14                                 // block 1
-        cmovnz rdi, r9                                  // block 1
-        sarx r11, r12, rdx                              // block 1
-        shrx r13, r12, rdx                              // block 1
-        xor r11, rdi                                    // block 1
-        mov rcx, -2                                     // block 1
-        sub rcx, r12                                    // block 1
-        lea r15, [r12-1]                                // block 1
-        mov r8, rax                                     // block 1
+        mov r8, r12                                     // block 1
         sar r8, 1                                       // block 1
-        cmovnc r11, r10                                 // block 1
-        adc r11, r8                                     // block 1
-        test rax, r13                                   // block 1
-        cmovnz r15, rcx                                 // block 1
+        mov ecx, 0                                      // block 1
+        cmovnc rax, rcx                                 // block 1
+        adc rax, r8                                     // block 1
+        test r12, r10                                   // block 1
+        cmovnz rdx, r14                                 // block 1
         cmovnz rdi, r8                                  // block 1
-        sarx r14, r15, rdx                              // block 1
-        shrx r9, r15, rdx                               // block 1
-        xor r14, rdi                                    // block 1
-        mov r12, -2                                     // block 1
-        sub r12, r15                                    // block 1
-        lea rax, [r15-1]                                // block 1
-        mov r13, r11                                    // block 1
-        sar r13, 1                                      // block 1
-        cmovnc r14, r10                                 // block 1
-        adc r14, r13                                    // block 1
-        test r11, r9                                    // block 1
-        cmovnz rax, r12                                 // block 1
-        cmovnz rdi, r13                                 // block 1
-        sarx rcx, rax, rdx                              // block 1
-        shrx r8, rax, rdx                               // block 1
-        xor rcx, rdi                                    // block 1
+        sarx rsi, rdx, r13                              // block 1
         mov r15, -2                                     // block 1
-        sub r15, rax                                    // block 1
-        lea r11, [rax-1]                                // block 1
-        mov r9, r14                                     // block 1
-        sar r9, 1                                       // block 1
-        cmovnc rcx, r10                                 // block 1
-        adc rcx, r9                                     // block 1
-        test r14, r8                                    // block 1
-        cmovnz r11, r15                                 // block 1
-        cmovnz rdi, r9                                  // block 1
-        sarx r12, r11, rdx                              // block 1
-        shrx r13, r11, rdx                              // block 1
-        xor r12, rdi                                    // block 1
-        mov rax, -2                                     // block 1
-        sub rax, r11                                    // block 1
-        lea r14, [r11-1]                                // block 1
-        mov r8, rcx                                     // block 1
-        sar r8, 1                                       // block 1
-        cmovnc r12, r10                                 // block 1
-        adc r12, r8                                     // block 1
-        test rcx, r13                                   // block 1
-        cmovnz r14, rax                                 // block 1
-        cmovnz rdi, r8                                  // block 1
-        sarx r15, r14, rdx                              // block 1
-        shrx r9, r14, rdx                               // block 1
+        sub r15, rdx                                    // block 1
+        lea rbx, [rdx-1]                                // block 1
+        shrx r12, rdx, r13                              // block 1
+        xor rsi, rdi                                    // block 1
+        mov r10, rax                                    // block 1
+        sar r10, 1                                      // block 1
+        cmovnc rsi, rcx                                 // block 1
+        adc rsi, r10                                    // block 1
+        test rax, r12                                   // block 1
+        cmovnz rbx, r15                                 // block 1
+        cmovnz rdi, r10                                 // block 1
+        sarx r14, rbx, r13                              // block 1
+        shrx r8, rbx, r13                               // block 1
+        mov rdx, -2                                     // block 1
+        sub rdx, rbx                                    // block 1
+        lea rax, [rbx-1]                                // block 1
+        xor r14, rdi                                    // block 1
+        mov r12, rsi                                    // block 1
+        sar r12, 1                                      // block 1
+        cmovnc r14, rcx                                 // block 1
+        adc r14, r12                                    // block 1
+        test rsi, r8                                    // block 1
+        cmovnz rax, rdx                                 // block 1
+        cmovnz rdi, r12                                 // block 1
+        sarx r15, rax, r13                              // block 1
+        shrx r10, rax, r13                              // block 1
+        mov rbx, -2                                     // block 1
+        sub rbx, rax                                    // block 1
+        lea rsi, [rax-1]                                // block 1
         xor r15, rdi                                    // block 1
-        mov r11, -2                                     // block 1
-        sub r11, r14                                    // block 1
-        lea rcx, [r14-1]                                // block 1
-        mov r13, r12                                    // block 1
-        sar r13, 1                                      // block 1
-        cmovnc r15, r10                                 // block 1
-        adc r15, r13                                    // block 1
-        test r12, r9                                    // block 1
-        cmovnz rcx, r11                                 // block 1
-        cmovnz rdi, r13                                 // block 1
-        sarx rax, rcx, rdx                              // block 1
-        shrx r8, rcx, rdx                               // block 1
+        mov r8, r14                                     // block 1
+        sar r8, 1                                       // block 1
+        cmovnc r15, rcx                                 // block 1
+        adc r15, r8                                     // block 1
+        test r14, r10                                   // block 1
+        cmovnz rsi, rbx                                 // block 1
+        cmovnz rdi, r8                                  // block 1
+        sarx rdx, rsi, r13                              // block 1
+        shrx r12, rsi, r13                              // block 1
+        mov rax, -2                                     // block 1
+        sub rax, rsi                                    // block 1
+        lea r14, [rsi-1]                                // block 1
+        xor rdx, rdi                                    // block 1
+        mov r10, r15                                    // block 1
+        sar r10, 1                                      // block 1
+        cmovnc rdx, rcx                                 // block 1
+        adc rdx, r10                                    // block 1
+        test r15, r12                                   // block 1
+        cmovnz r14, rax                                 // block 1
+        cmovnz rdi, r10                                 // block 1
+        sarx rbx, r14, r13                              // block 1
+        shrx r8, r14, r13                               // block 1
+        mov rsi, -2                                     // block 1
+        sub rsi, r14                                    // block 1
+        lea r15, [r14-1]                                // block 1
+        xor rbx, rdi                                    // block 1
+        mov r12, rdx                                    // block 1
+        sar r12, 1                                      // block 1
+        cmovnc rbx, rcx                                 // block 1
+        adc rbx, r12                                    // block 1
+        test rdx, r8                                    // block 1
+        cmovnz r15, rsi                                 // block 1
+        cmovnz rdi, r12                                 // block 1
+        sarx rax, r15, r13                              // block 1
+        mov r10, -2                                     // block 1
+        sub r10, r15                                    // block 1
+        lea r14, [r15-1]                                // block 1
         xor rax, rdi                                    // block 1
-        mov r14, -2                                     // block 1
-        sub r14, rcx                                    // block 1
-        lea r12, [rcx-1]                                // block 1
-        mov r9, r15                                     // block 1
-        sar r9, 1                                       // block 1
-        cmovnc rax, r10                                 // block 1
-        adc rax, r9                                     // block 1
-        test r15, r8                                    // block 1
-        cmovnz r12, r14                                 // block 1
-        cmovnz rdi, r9                                  // block 1
-        sarx r11, r12, rdx                              // block 1
-        shrx r13, r12, rdx                              // block 1
-        xor r11, rdi                                    // block 1
-        mov rcx, -2                                     // block 1
-        sub rcx, r12                                    // block 1
-        lea r15, [r12-1]                                // block 1
+        mov rdx, rbx                                    // block 1
+        sar rdx, 1                                      // block 1
+        cmovnc rax, rcx                                 // block 1
+        adc rax, rdx                                    // block 1
+        shrx r8, r15, r13                               // block 1
+        test rbx, r8                                    // block 1
+        cmovnz r14, r10                                 // block 1
+        cmovnz rdi, rdx                                 // block 1
+        sarx rsi, r14, r13                              // block 1
+        shrx r12, r14, r13                              // block 1
+        mov r15, -2                                     // block 1
+        sub r15, r14                                    // block 1
+        lea rbx, [r14-1]                                // block 1
+        xor rsi, rdi                                    // block 1
         mov r8, rax                                     // block 1
         sar r8, 1                                       // block 1
-        cmovnc r11, r10                                 // block 1
-        adc r11, r8                                     // block 1
-        test rax, r13                                   // block 1
-        cmovnz r15, rcx                                 // block 1
+        cmovnc rsi, rcx                                 // block 1
+        adc rsi, r8                                     // block 1
+        test rax, r12                                   // block 1
+        cmovnz rbx, r15                                 // block 1
         cmovnz rdi, r8                                  // block 1
-        sarx r14, r15, rdx                              // block 1
-        shrx r9, r15, rdx                               // block 1
-        xor r14, rdi                                    // block 1
+        sarx r10, rbx, r13                              // block 1
+        shrx rdx, rbx, r13                              // block 1
+        mov r14, -2                                     // block 1
+        sub r14, rbx                                    // block 1
+        lea rax, [rbx-1]                                // block 1
+        xor r10, rdi                                    // block 1
+        mov r12, rsi                                    // block 1
+        sar r12, 1                                      // block 1
+        cmovnc r10, rcx                                 // block 1
+        adc r10, r12                                    // block 1
+        test rsi, rdx                                   // block 1
+        cmovnz rax, r14                                 // block 1
+        cmovnz rdi, r12                                 // block 1
+        sarx r15, rax, r13                              // block 1
+        shrx r8, rax, r13                               // block 1
+        mov rbx, -2                                     // block 1
+        sub rbx, rax                                    // block 1
+        lea rsi, [rax-1]                                // block 1
+        xor r15, rdi                                    // block 1
+        mov rdx, r10                                    // block 1
+        sar rdx, 1                                      // block 1
+        cmovnc r15, rcx                                 // block 1
+        adc r15, rdx                                    // block 1
+        test r10, r8                                    // block 1
+        cmovnz rsi, rbx                                 // block 1
+        cmovnz rdi, rdx                                 // block 1
+        shrx r14, rsi, r13                              // block 1
+        sarx r12, rsi, r13                              // block 1
+        mov rax, -2                                     // block 1
+        sub rax, rsi                                    // block 1
+        lea r10, [rsi-1]                                // block 1
+        xor r12, rdi                                    // block 1
+        mov r8, r15                                     // block 1
+        sar r8, 1                                       // block 1
+        cmovnc r12, rcx                                 // block 1
+        adc r12, r8                                     // block 1
+        test r15, r14                                   // block 1
+        cmovnz r10, rax                                 // block 1
+        cmovnz rdi, r8                                  // block 1
+        sarx rbx, r10, r13                              // block 1
+        shrx rdx, r10, r13                              // block 1
+        mov rsi, -2                                     // block 1
+        sub rsi, r10                                    // block 1
+        xor rbx, rdi                                    // block 1
+        mov r15, r12                                    // block 1
+        sar r15, 1                                      // block 1
+        cmovnc rbx, rcx                                 // block 1
+        adc rbx, r15                                    // block 1
+        lea r14, [r10-1]                                // block 1
+        test r12, rdx                                   // block 1
+        cmovnz r14, rsi                                 // block 1
+        cmovnz rdi, r15                                 // block 1
+        sarx rax, r14, r13                              // block 1
+        shrx r8, r14, r13                               // block 1
+        mov r10, -2                                     // block 1
+        sub r10, r14                                    // block 1
+        lea r12, [r14-1]                                // block 1
+        xor rax, rdi                                    // block 1
+        mov rdx, rbx                                    // block 1
+        sar rdx, 1                                      // block 1
+        cmovnc rax, rcx                                 // block 1
+        adc rax, rdx                                    // block 1
+        test rbx, r8                                    // block 1
+        cmovnz r12, r10                                 // block 1
+        cmovnz rdi, rdx                                 // block 1
+        sarx rsi, r12, r13                              // block 1
+        shrx r15, r12, r13                              // block 1
+        mov r14, -2                                     // block 1
+        sub r14, r12                                    // block 1
+        lea rbx, [r12-1]                                // block 1
+        xor rsi, rdi                                    // block 1
+        mov r8, rax                                     // block 1
+        sar r8, 1                                       // block 1
+        cmovnc rsi, rcx                                 // block 1
+        adc rsi, r8                                     // block 1
+        test rax, r15                                   // block 1
+        cmovnz rbx, r14                                 // block 1
+        cmovnz rdi, r8                                  // block 1
+        sarx r10, rbx, r13                              // block 1
+        shrx rdx, rbx, r13                              // block 1
         mov r12, -2                                     // block 1
-        sub r12, r15                                    // block 1
-        lea rax, [r15-1]                                // block 1
-        mov r13, r11                                    // block 1
-        sar r13, 1                                      // block 1
-        cmovnc r14, r10                                 // block 1
-        adc r14, r13                                    // block 1
-        test r11, r9                                    // block 1
+        sub r12, rbx                                    // block 1
+        lea rax, [rbx-1]                                // block 1
+        xor r10, rdi                                    // block 1
+        mov r15, rsi                                    // block 1
+        sar r15, 1                                      // block 1
+        cmovnc r10, rcx                                 // block 1
+        adc r10, r15                                    // block 1
+        test rsi, rdx                                   // block 1
         cmovnz rax, r12                                 // block 1
-        cmovnz rdi, r13                                 // block 1
-        lea rcx, [rdi+262144]                           // matrix 1
-        shl rcx, 23                                     // matrix 1
-        sar rcx, 42                                     // matrix 1
-        mov r8, 0x10000000000                           // matrix 1
-        lea r15, [rdi+r8]                               // matrix 1
-        sar r15, 41                                     // matrix 1
-        lea r11, [r14+524288]                           // matrix 1
-        shl r11, 22                                     // matrix 1
-        sar r11, 42                                     // matrix 1
-        mov r9, 0x20000000000                           // matrix 1
-        lea r12, [r14+r9]                               // matrix 1
-        sar r12, 42                                     // matrix 1
-        mov r13, rcx                                    // matrix 1
-        imul r13, qword ptr [rsp+984]                   // matrix 1
-        mov rdi, r15                                    // matrix 1
-        imul rdi, qword ptr [rsp+976]                   // matrix 1
-        lea r14, [r13+rdi]                              // matrix 1
-        mov r13, r11                                    // matrix 1
-        imul r13, qword ptr [rsp+984]                   // matrix 1
+        cmovnz rdi, r15                                 // block 1
+        sarx r14, rax, r13                              // block 1
+        shrx r8, rax, r13                               // block 1
+        mov rbx, -2                                     // block 1
+        sub rbx, rax                                    // block 1
+        lea rsi, [rax-1]                                // block 1
+        xor r14, rdi                                    // block 1
+        mov rdx, r10                                    // block 1
+        sar rdx, 1                                      // block 1
+        cmovnc r14, rcx                                 // block 1
+        adc r14, rdx                                    // block 1
+        test r10, r8                                    // block 1
+        cmovnz rsi, rbx                                 // block 1
+        cmovnz rdi, rdx                                 // block 1
+        sarx r12, rsi, r13                              // block 1
+        shrx r15, rsi, r13                              // block 1
+        mov rax, -2                                     // block 1
+        sub rax, rsi                                    // block 1
+        lea r10, [rsi-1]                                // block 1
+        xor r12, rdi                                    // block 1
+        mov r8, r14                                     // block 1
+        sar r8, 1                                       // block 1
+        cmovnc r12, rcx                                 // block 1
+        adc r12, r8                                     // block 1
+        test r14, r15                                   // block 1
+        cmovnz r10, rax                                 // block 1
+        cmovnz rdi, r8                                  // block 1
+        sarx rbx, r10, r13                              // block 1
+        shrx rdx, r10, r13                              // block 1
+        mov rsi, -2                                     // block 1
+        sub rsi, r10                                    // block 1
+        lea r14, [r10-1]                                // block 1
+        xor rbx, rdi                                    // block 1
+        mov r15, r12                                    // block 1
+        sar r15, 1                                      // block 1
+        cmovnc rbx, rcx                                 // block 1
+        adc rbx, r15                                    // block 1
+        test r12, rdx                                   // block 1
+        cmovnz r14, rsi                                 // block 1
+        cmovnz rdi, r15                                 // block 1
+        sarx rax, r14, r13                              // block 1
+        shrx r8, r14, r13                               // block 1
+        mov r10, -2                                     // block 1
+        sub r10, r14                                    // block 1
+        lea r12, [r14-1]                                // block 1
+        xor rax, rdi                                    // block 1
+        mov rdx, rbx                                    // block 1
+        sar rdx, 1                                      // block 1
+        cmovnc rax, rcx                                 // block 1
+        adc rax, rdx                                    // block 1
+        test rbx, r8                                    // block 1
+        cmovnz r12, r10                                 // block 1
+        cmovnz rdi, rdx                                 // block 1
+        sarx rsi, r12, r13                              // block 1
+        shrx r15, r12, r13                              // block 1
+        mov r14, -2                                     // block 1
+        sub r14, r12                                    // block 1
+        lea rbx, [r12-1]                                // block 1
+        xor rsi, rdi                                    // block 1
+        mov r8, rax                                     // block 1
+        sar r8, 1                                       // block 1
+        cmovnc rsi, rcx                                 // block 1
+        adc rsi, r8                                     // block 1
+        test rax, r15                                   // block 1
+        cmovnz rbx, r14                                 // block 1
+        cmovnz rdi, r8                                  // block 1
+        lea r10, [rdi+262144]                           // matrix 1
+        mov rdx, 0x10000000000                          // matrix 1
+        lea r12, [rdi+rdx]                              // matrix 1
+        lea rax, [rsi+524288]                           // matrix 1
+        shl r10, 23                                     // matrix 1
+        mov r15, 0x20000000000                          // matrix 1
+        lea r14, [rsi+r15]                              // matrix 1
+        shl rax, 22                                     // matrix 1
+        sar r10, 42                                     // matrix 1
+        sar r12, 41                                     // matrix 1
+        sar rax, 42                                     // matrix 1
+        sar r14, 42                                     // matrix 1
+        mov r8, r10                                     // matrix 1
+        imul r8, qword ptr [rsp+944]                    // matrix 1
         mov rdi, r12                                    // matrix 1
-        imul rdi, qword ptr [rsp+976]                   // matrix 1
-        lea r13, [r13+rdi]                              // matrix 1
-        mov rdi, r14                                    // block 2
-        shl rdi, 24                                     // block 2
-        sar rdi, 45                                     // block 2
-        lea rdi, [rdi+rsi]                              // block 2
-        mov rsi, r13                                    // block 2
-        shl rsi, 24                                     // block 2
-        sar rsi, 44                                     // block 2
-        lea rsi, [rsi+rbx]                              // block 2
-        sarx rbx, rax, rdx                              // block 2
-        shrx r9, rax, rdx                               // block 2
-        xor rbx, rdi                                    // block 2
-        mov r8, -2                                      // block 2
-        sub r8, rax                                     // block 2
-        lea rax, [rax-1]                                // block 2
-        mov qword ptr [rsp+992], r12                    // block 2
-        mov r12, rsi                                    // block 2
+        imul rdi, qword ptr [rsp+936]                   // matrix 1
+        mov rsi, rax                                    // matrix 1
+        imul rsi, qword ptr [rsp+944]                   // matrix 1
+        lea r8, [r8+rdi]                                // matrix 1
+        mov rdi, r14                                    // matrix 1
+        imul rdi, qword ptr [rsp+936]                   // matrix 1
+        lea rsi, [rsi+rdi]                              // matrix 1
+        sarx rdi, rbx, r13                              // block 2
+        mov r15, r8                                     // block 2
+        shl r15, 24                                     // block 2
+        sar r15, 45                                     // block 2
+        lea r15, [r15+r11]                              // block 2
+        mov r11, rsi                                    // block 2
+        shl r11, 24                                     // block 2
+        sar r11, 44                                     // block 2
+        lea r11, [r11+r9]                               // block 2
+        shrx r9, rbx, r13                               // block 2
+        xor rdi, r15                                    // block 2
+        mov rdx, -2                                     // block 2
+        sub rdx, rbx                                    // block 2
+        lea rbx, [rbx-1]                                // block 2
+        mov qword ptr [rsp+984], r12                    // block 2
+        mov r12, r11                                    // block 2
         sar r12, 1                                      // block 2
-        cmovnc rbx, r10                                 // block 2
-        adc rbx, r12                                    // block 2
-        test rsi, r9                                    // block 2
-        cmovnz rax, r8                                  // block 2
-        cmovnz rdi, r12                                 // block 2
-        sarx rsi, rax, rdx                              // block 2
-        shrx r9, rax, rdx                               // block 2
-        xor rsi, rdi                                    // block 2
-        mov r8, -2                                      // block 2
-        sub r8, rax                                     // block 2
-        lea r12, [rax-1]                                // block 2
-        mov rax, rbx                                    // block 2
-        sar rax, 1                                      // block 2
-        cmovnc rsi, r10                                 // block 2
-        adc rsi, rax                                    // block 2
-        test rbx, r9                                    // block 2
-        cmovnz r12, r8                                  // block 2
-        cmovnz rdi, rax                                 // block 2
-        sarx rbx, r12, rdx                              // block 2
-        shrx r9, r12, rdx                               // block 2
-        xor rbx, rdi                                    // block 2
-        mov r8, -2                                      // block 2
-        sub r8, r12                                     // block 2
-        lea rax, [r12-1]                                // block 2
-        mov r12, rsi                                    // block 2
+        cmovnc rdi, rcx                                 // block 2
+        adc rdi, r12                                    // block 2
+        test r11, r9                                    // block 2
+        cmovnz rbx, rdx                                 // block 2
+        cmovnz r15, r12                                 // block 2
+        sarx r11, rbx, r13                              // block 2
+        shrx r9, rbx, r13                               // block 2
+        xor r11, r15                                    // block 2
+        mov rdx, -2                                     // block 2
+        sub rdx, rbx                                    // block 2
+        lea r12, [rbx-1]                                // block 2
+        mov rbx, rdi                                    // block 2
+        sar rbx, 1                                      // block 2
+        cmovnc r11, rcx                                 // block 2
+        adc r11, rbx                                    // block 2
+        test rdi, r9                                    // block 2
+        cmovnz r12, rdx                                 // block 2
+        cmovnz r15, rbx                                 // block 2
+        sarx rdi, r12, r13                              // block 2
+        shrx r9, r12, r13                               // block 2
+        xor rdi, r15                                    // block 2
+        mov rdx, -2                                     // block 2
+        sub rdx, r12                                    // block 2
+        lea rbx, [r12-1]                                // block 2
+        mov r12, r11                                    // block 2
         sar r12, 1                                      // block 2
-        cmovnc rbx, r10                                 // block 2
-        adc rbx, r12                                    // block 2
-        test rsi, r9                                    // block 2
-        cmovnz rax, r8                                  // block 2
-        cmovnz rdi, r12                                 // block 2
-        sarx rsi, rax, rdx                              // block 2
-        shrx r9, rax, rdx                               // block 2
-        xor rsi, rdi                                    // block 2
-        mov r8, -2                                      // block 2
-        sub r8, rax                                     // block 2
-        lea r12, [rax-1]                                // block 2
-        mov rax, rbx                                    // block 2
-        sar rax, 1                                      // block 2
-        cmovnc rsi, r10                                 // block 2
-        adc rsi, rax                                    // block 2
-        test rbx, r9                                    // block 2
-        cmovnz r12, r8                                  // block 2
-        cmovnz rdi, rax                                 // block 2
-        sarx rbx, r12, rdx                              // block 2
-        shrx r9, r12, rdx                               // block 2
-        xor rbx, rdi                                    // block 2
-        mov r8, -2                                      // block 2
-        sub r8, r12                                     // block 2
-        lea rax, [r12-1]                                // block 2
-        mov r12, rsi                                    // block 2
+        cmovnc rdi, rcx                                 // block 2
+        adc rdi, r12                                    // block 2
+        test r11, r9                                    // block 2
+        cmovnz rbx, rdx                                 // block 2
+        cmovnz r15, r12                                 // block 2
+        sarx r11, rbx, r13                              // block 2
+        shrx r9, rbx, r13                               // block 2
+        xor r11, r15                                    // block 2
+        mov rdx, -2                                     // block 2
+        sub rdx, rbx                                    // block 2
+        lea r12, [rbx-1]                                // block 2
+        mov rbx, rdi                                    // block 2
+        sar rbx, 1                                      // block 2
+        cmovnc r11, rcx                                 // block 2
+        adc r11, rbx                                    // block 2
+        test rdi, r9                                    // block 2
+        cmovnz r12, rdx                                 // block 2
+        cmovnz r15, rbx                                 // block 2
+        sarx rdi, r12, r13                              // block 2
+        shrx r9, r12, r13                               // block 2
+        xor rdi, r15                                    // block 2
+        mov rdx, -2                                     // block 2
+        sub rdx, r12                                    // block 2
+        lea rbx, [r12-1]                                // block 2
+        mov r12, r11                                    // block 2
         sar r12, 1                                      // block 2
-        cmovnc rbx, r10                                 // block 2
-        adc rbx, r12                                    // block 2
-        test rsi, r9                                    // block 2
-        cmovnz rax, r8                                  // block 2
-        cmovnz rdi, r12                                 // block 2
-        sarx rsi, rax, rdx                              // block 2
-        shrx r9, rax, rdx                               // block 2
-        xor rsi, rdi                                    // block 2
-        mov r8, -2                                      // block 2
-        sub r8, rax                                     // block 2
-        lea r12, [rax-1]                                // block 2
-        mov rax, rbx                                    // block 2
-        sar rax, 1                                      // block 2
-        cmovnc rsi, r10                                 // block 2
-        adc rsi, rax                                    // block 2
-        test rbx, r9                                    // block 2
-        cmovnz r12, r8                                  // block 2
-        cmovnz rdi, rax                                 // block 2
-        sarx rbx, r12, rdx                              // block 2
-        shrx r9, r12, rdx                               // block 2
-        xor rbx, rdi                                    // block 2
-        mov r8, -2                                      // block 2
-        sub r8, r12                                     // block 2
-        lea rax, [r12-1]                                // block 2
-        mov r12, rsi                                    // block 2
+        cmovnc rdi, rcx                                 // block 2
+        adc rdi, r12                                    // block 2
+        test r11, r9                                    // block 2
+        cmovnz rbx, rdx                                 // block 2
+        cmovnz r15, r12                                 // block 2
+        shrx r11, rbx, r13                              // block 2
+        sarx r9, rbx, r13                               // block 2
+        xor r9, r15                                     // block 2
+        mov rdx, -2                                     // block 2
+        sub rdx, rbx                                    // block 2
+        lea r12, [rbx-1]                                // block 2
+        mov rbx, rdi                                    // block 2
+        sar rbx, 1                                      // block 2
+        cmovnc r9, rcx                                  // block 2
+        adc r9, rbx                                     // block 2
+        test rdi, r11                                   // block 2
+        cmovnz r12, rdx                                 // block 2
+        cmovnz r15, rbx                                 // block 2
+        sarx rdi, r12, r13                              // block 2
+        shrx r11, r12, r13                              // block 2
+        xor rdi, r15                                    // block 2
+        mov rdx, -2                                     // block 2
+        sub rdx, r12                                    // block 2
+        lea rbx, [r12-1]                                // block 2
+        mov r12, r9                                     // block 2
         sar r12, 1                                      // block 2
-        cmovnc rbx, r10                                 // block 2
-        adc rbx, r12                                    // block 2
-        test rsi, r9                                    // block 2
-        cmovnz rax, r8                                  // block 2
-        cmovnz rdi, r12                                 // block 2
-        sarx rsi, rax, rdx                              // block 2
-        shrx r9, rax, rdx                               // block 2
-        xor rsi, rdi                                    // block 2
-        mov r8, -2                                      // block 2
-        sub r8, rax                                     // block 2
-        lea r12, [rax-1]                                // block 2
-        mov rax, rbx                                    // block 2
-        sar rax, 1                                      // block 2
-        cmovnc rsi, r10                                 // block 2
-        adc rsi, rax                                    // block 2
-        test rbx, r9                                    // block 2
-        cmovnz r12, r8                                  // block 2
-        cmovnz rdi, rax                                 // block 2
-        sarx rbx, r12, rdx                              // block 2
-        shrx r9, r12, rdx                               // block 2
-        xor rbx, rdi                                    // block 2
-        mov r8, -2                                      // block 2
-        sub r8, r12                                     // block 2
-        lea rax, [r12-1]                                // block 2
-        mov r12, rsi                                    // block 2
+        cmovnc rdi, rcx                                 // block 2
+        adc rdi, r12                                    // block 2
+        test r9, r11                                    // block 2
+        cmovnz rbx, rdx                                 // block 2
+        cmovnz r15, r12                                 // block 2
+        sarx r9, rbx, r13                               // block 2
+        shrx r11, rbx, r13                              // block 2
+        xor r9, r15                                     // block 2
+        mov rdx, -2                                     // block 2
+        sub rdx, rbx                                    // block 2
+        lea r12, [rbx-1]                                // block 2
+        mov rbx, rdi                                    // block 2
+        sar rbx, 1                                      // block 2
+        cmovnc r9, rcx                                  // block 2
+        adc r9, rbx                                     // block 2
+        test rdi, r11                                   // block 2
+        cmovnz r12, rdx                                 // block 2
+        cmovnz r15, rbx                                 // block 2
+        sarx rdi, r12, r13                              // block 2
+        shrx r11, r12, r13                              // block 2
+        xor rdi, r15                                    // block 2
+        mov rdx, -2                                     // block 2
+        sub rdx, r12                                    // block 2
+        lea rbx, [r12-1]                                // block 2
+        mov r12, r9                                     // block 2
         sar r12, 1                                      // block 2
-        cmovnc rbx, r10                                 // block 2
-        adc rbx, r12                                    // block 2
-        test rsi, r9                                    // block 2
-        cmovnz rax, r8                                  // block 2
-        cmovnz rdi, r12                                 // block 2
-        sarx rsi, rax, rdx                              // block 2
-        shrx r9, rax, rdx                               // block 2
-        xor rsi, rdi                                    // block 2
-        mov r8, -2                                      // block 2
-        sub r8, rax                                     // block 2
-        lea r12, [rax-1]                                // block 2
-        mov rax, rbx                                    // block 2
-        sar rax, 1                                      // block 2
-        cmovnc rsi, r10                                 // block 2
-        adc rsi, rax                                    // block 2
-        test rbx, r9                                    // block 2
-        cmovnz r12, r8                                  // block 2
-        cmovnz rdi, rax                                 // block 2
-        sarx rbx, r12, rdx                              // block 2
-        shrx r9, r12, rdx                               // block 2
-        xor rbx, rdi                                    // block 2
-        mov r8, -2                                      // block 2
-        sub r8, r12                                     // block 2
-        lea rax, [r12-1]                                // block 2
-        mov r12, rsi                                    // block 2
+        cmovnc rdi, rcx                                 // block 2
+        adc rdi, r12                                    // block 2
+        test r9, r11                                    // block 2
+        cmovnz rbx, rdx                                 // block 2
+        cmovnz r15, r12                                 // block 2
+        sarx r9, rbx, r13                               // block 2
+        shrx r11, rbx, r13                              // block 2
+        xor r9, r15                                     // block 2
+        mov rdx, -2                                     // block 2
+        sub rdx, rbx                                    // block 2
+        lea r12, [rbx-1]                                // block 2
+        mov rbx, rdi                                    // block 2
+        sar rbx, 1                                      // block 2
+        cmovnc r9, rcx                                  // block 2
+        adc r9, rbx                                     // block 2
+        test rdi, r11                                   // block 2
+        cmovnz r12, rdx                                 // block 2
+        cmovnz r15, rbx                                 // block 2
+        sarx rdi, r12, r13                              // block 2
+        shrx r11, r12, r13                              // block 2
+        xor rdi, r15                                    // block 2
+        mov rdx, -2                                     // block 2
+        sub rdx, r12                                    // block 2
+        lea rbx, [r12-1]                                // block 2
+        mov r12, r9                                     // block 2
         sar r12, 1                                      // block 2
-        cmovnc rbx, r10                                 // block 2
-        adc rbx, r12                                    // block 2
-        test rsi, r9                                    // block 2
-        cmovnz rax, r8                                  // block 2
-        cmovnz rdi, r12                                 // block 2
-        sarx rsi, rax, rdx                              // block 2
-        shrx r9, rax, rdx                               // block 2
-        xor rsi, rdi                                    // block 2
-        mov r8, -2                                      // block 2
-        sub r8, rax                                     // block 2
-        lea r12, [rax-1]                                // block 2
-        mov rax, rbx                                    // block 2
-        sar rax, 1                                      // block 2
-        cmovnc rsi, r10                                 // block 2
-        adc rsi, rax                                    // block 2
-        test rbx, r9                                    // block 2
-        cmovnz r12, r8                                  // block 2
-        cmovnz rdi, rax                                 // block 2
-        sarx rbx, r12, rdx                              // block 2
-        shrx r9, r12, rdx                               // block 2
-        xor rbx, rdi                                    // block 2
-        mov r8, -2                                      // block 2
-        sub r8, r12                                     // block 2
-        lea rax, [r12-1]                                // block 2
-        mov r12, rsi                                    // block 2
+        cmovnc rdi, rcx                                 // block 2
+        adc rdi, r12                                    // block 2
+        test r9, r11                                    // block 2
+        cmovnz rbx, rdx                                 // block 2
+        cmovnz r15, r12                                 // block 2
+        sarx r9, rbx, r13                               // block 2
+        shrx r11, rbx, r13                              // block 2
+        xor r9, r15                                     // block 2
+        mov rdx, -2                                     // block 2
+        sub rdx, rbx                                    // block 2
+        lea r12, [rbx-1]                                // block 2
+        mov rbx, rdi                                    // block 2
+        sar rbx, 1                                      // block 2
+        cmovnc r9, rcx                                  // block 2
+        adc r9, rbx                                     // block 2
+        test rdi, r11                                   // block 2
+        cmovnz r12, rdx                                 // block 2
+        cmovnz r15, rbx                                 // block 2
+        sarx rdi, r12, r13                              // block 2
+        shrx r11, r12, r13                              // block 2
+        xor rdi, r15                                    // block 2
+        mov rdx, -2                                     // block 2
+        sub rdx, r12                                    // block 2
+        lea rbx, [r12-1]                                // block 2
+        mov r12, r9                                     // block 2
         sar r12, 1                                      // block 2
-        cmovnc rbx, r10                                 // block 2
-        adc rbx, r12                                    // block 2
-        test rsi, r9                                    // block 2
-        cmovnz rax, r8                                  // block 2
-        cmovnz rdi, r12                                 // block 2
-        sarx rsi, rax, rdx                              // block 2
-        shrx r9, rax, rdx                               // block 2
-        xor rsi, rdi                                    // block 2
-        mov r8, -2                                      // block 2
-        sub r8, rax                                     // block 2
-        lea r12, [rax-1]                                // block 2
-        mov rax, rbx                                    // block 2
-        sar rax, 1                                      // block 2
-        cmovnc rsi, r10                                 // block 2
-        adc rsi, rax                                    // block 2
-        test rbx, r9                                    // block 2
-        cmovnz r12, r8                                  // block 2
-        cmovnz rdi, rax                                 // block 2
-        sarx rbx, r12, rdx                              // block 2
-        shrx r9, r12, rdx                               // block 2
-        xor rbx, rdi                                    // block 2
-        mov r8, -2                                      // block 2
-        sub r8, r12                                     // block 2
-        lea rax, [r12-1]                                // block 2
-        mov r12, rsi                                    // block 2
+        cmovnc rdi, rcx                                 // block 2
+        adc rdi, r12                                    // block 2
+        test r9, r11                                    // block 2
+        cmovnz rbx, rdx                                 // block 2
+        cmovnz r15, r12                                 // block 2
+        sarx r9, rbx, r13                               // block 2
+        shrx r11, rbx, r13                              // block 2
+        xor r9, r15                                     // block 2
+        mov rdx, -2                                     // block 2
+        sub rdx, rbx                                    // block 2
+        lea r12, [rbx-1]                                // block 2
+        mov rbx, rdi                                    // block 2
+        sar rbx, 1                                      // block 2
+        cmovnc r9, rcx                                  // block 2
+        adc r9, rbx                                     // block 2
+        test rdi, r11                                   // block 2
+        cmovnz r12, rdx                                 // block 2
+        cmovnz r15, rbx                                 // block 2
+        sarx rdi, r12, r13                              // block 2
+        shrx r11, r12, r13                              // block 2
+        xor rdi, r15                                    // block 2
+        mov rdx, -2                                     // block 2
+        sub rdx, r12                                    // block 2
+        lea rbx, [r12-1]                                // block 2
+        mov r12, r9                                     // block 2
         sar r12, 1                                      // block 2
-        cmovnc rbx, r10                                 // block 2
-        adc rbx, r12                                    // block 2
-        test rsi, r9                                    // block 2
-        cmovnz rax, r8                                  // block 2
-        cmovnz rdi, r12                                 // block 2
-        sarx rsi, rax, rdx                              // block 2
-        shrx r9, rax, rdx                               // block 2
-        xor rsi, rdi                                    // block 2
-        mov r8, -2                                      // block 2
-        sub r8, rax                                     // block 2
-        lea r12, [rax-1]                                // block 2
-        mov rax, rbx                                    // block 2
-        sar rax, 1                                      // block 2
-        cmovnc rsi, r10                                 // block 2
-        adc rsi, rax                                    // block 2
-        test rbx, r9                                    // block 2
-        cmovnz r12, r8                                  // block 2
-        cmovnz rdi, rax                                 // block 2
-        sarx rbx, r12, rdx                              // block 2
-        shrx r9, r12, rdx                               // block 2
-        xor rbx, rdi                                    // block 2
-        mov r8, -2                                      // block 2
-        sub r8, r12                                     // block 2
-        lea rax, [r12-1]                                // block 2
-        mov r12, rsi                                    // block 2
+        cmovnc rdi, rcx                                 // block 2
+        adc rdi, r12                                    // block 2
+        test r9, r11                                    // block 2
+        cmovnz rbx, rdx                                 // block 2
+        cmovnz r15, r12                                 // block 2
+        sarx r9, rbx, r13                               // block 2
+        shrx r11, rbx, r13                              // block 2
+        xor r9, r15                                     // block 2
+        mov rdx, -2                                     // block 2
+        sub rdx, rbx                                    // block 2
+        lea r12, [rbx-1]                                // block 2
+        mov rbx, rdi                                    // block 2
+        sar rbx, 1                                      // block 2
+        cmovnc r9, rcx                                  // block 2
+        adc r9, rbx                                     // block 2
+        test rdi, r11                                   // block 2
+        cmovnz r12, rdx                                 // block 2
+        cmovnz r15, rbx                                 // block 2
+        sarx rdi, r12, r13                              // block 2
+        shrx r11, r12, r13                              // block 2
+        xor rdi, r15                                    // block 2
+        mov rdx, -2                                     // block 2
+        sub rdx, r12                                    // block 2
+        lea rbx, [r12-1]                                // block 2
+        mov r12, r9                                     // block 2
         sar r12, 1                                      // block 2
-        cmovnc rbx, r10                                 // block 2
-        adc rbx, r12                                    // block 2
-        test rsi, r9                                    // block 2
-        cmovnz rax, r8                                  // block 2
-        cmovnz rdi, r12                                 // block 2
-        sarx rsi, rax, rdx                              // block 2
-        shrx r9, rax, rdx                               // block 2
-        xor rsi, rdi                                    // block 2
-        mov r8, -2                                      // block 2
-        sub r8, rax                                     // block 2
-        lea r12, [rax-1]                                // block 2
-        mov rax, rbx                                    // block 2
-        sar rax, 1                                      // block 2
-        cmovnc rsi, r10                                 // block 2
-        adc rsi, rax                                    // block 2
-        test rbx, r9                                    // block 2
-        cmovnz r12, r8                                  // block 2
-        cmovnz rdi, rax                                 // block 2
-        sarx rbx, r12, rdx                              // block 2
-        shrx r9, r12, rdx                               // block 2
-        xor rbx, rdi                                    // block 2
-        mov r8, -2                                      // block 2
-        sub r8, r12                                     // block 2
-        lea rax, [r12-1]                                // block 2
-        mov r12, rsi                                    // block 2
+        cmovnc rdi, rcx                                 // block 2
+        adc rdi, r12                                    // block 2
+        test r9, r11                                    // block 2
+        cmovnz rbx, rdx                                 // block 2
+        cmovnz r15, r12                                 // block 2
+        sarx r9, rbx, r13                               // block 2
+        shrx r11, rbx, r13                              // block 2
+        xor r9, r15                                     // block 2
+        mov rdx, -2                                     // block 2
+        sub rdx, rbx                                    // block 2
+        mov r12, rdi                                    // block 2
         sar r12, 1                                      // block 2
-        cmovnc rbx, r10                                 // block 2
-        adc rbx, r12                                    // block 2
-        test rsi, r9                                    // block 2
-        cmovnz rax, r8                                  // block 2
-        cmovnz rdi, r12                                 // block 2
-        sarx rsi, rax, rdx                              // block 2
-        shrx r9, rax, rdx                               // block 2
-        xor rsi, rdi                                    // block 2
-        mov r8, -2                                      // block 2
-        sub r8, rax                                     // block 2
-        lea r12, [rax-1]                                // block 2
-        mov rax, rbx                                    // block 2
-        sar rax, 1                                      // block 2
-        cmovnc rsi, r10                                 // block 2
-        adc rsi, rax                                    // block 2
-        test rbx, r9                                    // block 2
-        cmovnz r12, r8                                  // block 2
-        cmovnz rdi, rax                                 // block 2
-        lea rbx, [rdi+262144]                           // matrix 2
-        shl rbx, 23                                     // matrix 2
-        sar rbx, 42                                     // matrix 2
-        mov r9, 0x10000000000                           // matrix 2
-        lea r8, [rdi+r9]                                // matrix 2
-        sar r8, 41                                      // matrix 2
-        lea rax, [rsi+524288]                           // matrix 2
-        shl rax, 22                                     // matrix 2
-        sar rax, 42                                     // matrix 2
-        mov rdi, 0x20000000000                          // matrix 2
-        lea rsi, [rsi+rdi]                              // matrix 2
-        sar rsi, 42                                     // matrix 2
-        mov rdi, rbx                                    // matrix 2
-        imul rdi, r14                                   // matrix 2
-        mov r9, r8                                      // matrix 2
-        imul r9, r13                                    // matrix 2
-        lea rdi, [rdi+r9]                               // matrix 2
-        imul r14, rax                                   // matrix 2
-        imul r13, rsi                                   // matrix 2
-        lea r9, [r14+r13]                               // matrix 2
-        mov r14, rbx                                    // matrix 2
-        imul r14, rcx                                   // matrix 2
-        mov r13, r8                                     // matrix 2
-        imul r13, r11                                   // matrix 2
-        lea r14, [r14+r13]                              // matrix 2
-        imul rcx, rax                                   // matrix 2
+        cmovnc r9, rcx                                  // block 2
+        adc r9, r12                                     // block 2
+        lea rbx, [rbx-1]                                // block 2
+        test rdi, r11                                   // block 2
+        cmovnz rbx, rdx                                 // block 2
+        cmovnz r15, r12                                 // block 2
+        sarx rdi, rbx, r13                              // block 2
+        shrx r11, rbx, r13                              // block 2
+        xor rdi, r15                                    // block 2
+        mov rdx, -2                                     // block 2
+        sub rdx, rbx                                    // block 2
+        lea r12, [rbx-1]                                // block 2
+        mov rbx, r9                                     // block 2
+        sar rbx, 1                                      // block 2
+        cmovnc rdi, rcx                                 // block 2
+        adc rdi, rbx                                    // block 2
+        test r9, r11                                    // block 2
+        cmovnz r12, rdx                                 // block 2
+        cmovnz r15, rbx                                 // block 2
+        sarx r9, r12, r13                               // block 2
+        shrx r11, r12, r13                              // block 2
+        xor r9, r15                                     // block 2
+        mov rdx, -2                                     // block 2
+        sub rdx, r12                                    // block 2
+        lea rbx, [r12-1]                                // block 2
+        mov r12, rdi                                    // block 2
+        sar r12, 1                                      // block 2
+        cmovnc r9, rcx                                  // block 2
+        adc r9, r12                                     // block 2
+        test rdi, r11                                   // block 2
+        cmovnz rbx, rdx                                 // block 2
+        cmovnz r15, r12                                 // block 2
+        lea rdi, [r15+262144]                           // matrix 2
+        mov r11, 0x10000000000                          // matrix 2
+        lea rdx, [r15+r11]                              // matrix 2
+        shl rdi, 23                                     // matrix 2
+        sar rdx, 41                                     // matrix 2
+        sar rdi, 42                                     // matrix 2
+        lea r12, [r9+524288]                            // matrix 2
+        mov r15, 0x20000000000                          // matrix 2
+        lea r9, [r9+r15]                                // matrix 2
+        shl r12, 22                                     // matrix 2
+        sar r9, 42                                      // matrix 2
+        sar r12, 42                                     // matrix 2
+        mov r15, rdi                                    // matrix 2
+        imul r15, r8                                    // matrix 2
+        mov r11, rdx                                    // matrix 2
         imul r11, rsi                                   // matrix 2
-        lea rcx, [rcx+r11]                              // matrix 2
-        imul rbx, r15                                   // matrix 2
-        imul r8, qword ptr [rsp+992]                    // matrix 2
-        lea r11, [rbx+r8]                               // matrix 2
-        imul rax, r15                                   // matrix 2
-        imul rsi, qword ptr [rsp+992]                   // matrix 2
-        lea rbx, [rax+rsi]                              // matrix 2
-        shl rdi, 4                                      // block 3
-        sar rdi, 45                                     // block 3
-        mov r13, 0x4000000000                           // block 3
-        lea r8, [rdi+r13]                               // block 3
-        shl r9, 4                                       // block 3
-        sar r9, 44                                      // block 3
-        mov r15, 0x2000000000000000                     // block 3
-        lea rax, [r9+r15]                               // block 3
-        sarx rsi, r12, rdx                              // block 3
-        shrx rdi, r12, rdx                              // block 3
-        xor rsi, r8                                     // block 3
-        mov r13, -2                                     // block 3
-        sub r13, r12                                    // block 3
-        lea r9, [r12-1]                                 // block 3
-        mov r15, rax                                    // block 3
-        sar r15, 1                                      // block 3
-        cmovnc rsi, r10                                 // block 3
-        adc rsi, r15                                    // block 3
-        test rax, rdi                                   // block 3
-        cmovnz r9, r13                                  // block 3
-        cmovnz r8, r15                                  // block 3
-        sarx r12, r9, rdx                               // block 3
-        shrx rax, r9, rdx                               // block 3
-        xor r12, r8                                     // block 3
-        mov rdi, -2                                     // block 3
-        sub rdi, r9                                     // block 3
-        lea r13, [r9-1]                                 // block 3
-        mov r15, rsi                                    // block 3
-        sar r15, 1                                      // block 3
-        cmovnc r12, r10                                 // block 3
-        adc r12, r15                                    // block 3
-        test rsi, rax                                   // block 3
-        cmovnz r13, rdi                                 // block 3
-        cmovnz r8, r15                                  // block 3
-        sarx r9, r13, rdx                               // block 3
-        shrx rsi, r13, rdx                              // block 3
-        xor r9, r8                                      // block 3
+        imul rsi, r9                                    // matrix 2
+        imul r8, r12                                    // matrix 2
+        lea r15, [r15+r11]                              // matrix 2
+        lea r11, [r8+rsi]                               // matrix 2
+        mov r8, rdi                                     // matrix 2
+        imul r8, r10                                    // matrix 2
+        mov rsi, rdx                                    // matrix 2
+        imul rsi, rax                                   // matrix 2
+        imul rdx, r14                                   // matrix 2
+        imul r10, r12                                   // matrix 2
+        imul rax, r9                                    // matrix 2
+        imul rdi, qword ptr [rsp+984]                   // matrix 2
+        imul r12, qword ptr [rsp+984]                   // matrix 2
+        imul r9, r14                                    // matrix 2
+        lea r14, [r8+rsi]                               // matrix 2
+        shl r15, 4                                      // block 3
+        lea r8, [r10+rax]                               // matrix 2
+        shl r11, 4                                      // block 3
+        sar r15, 45                                     // block 3
+        lea rsi, [rdi+rdx]                              // matrix 2
+        lea r10, [r12+r9]                               // matrix 2
         mov rax, -2                                     // block 3
-        sub rax, r13                                    // block 3
-        lea rdi, [r13-1]                                // block 3
-        mov r15, r12                                    // block 3
-        sar r15, 1                                      // block 3
-        cmovnc r9, r10                                  // block 3
-        adc r9, r15                                     // block 3
-        test r12, rsi                                   // block 3
-        cmovnz rdi, rax                                 // block 3
-        cmovnz r8, r15                                  // block 3
-        sarx r13, rdi, rdx                              // block 3
-        shrx r12, rdi, rdx                              // block 3
-        xor r13, r8                                     // block 3
-        mov rsi, -2                                     // block 3
-        sub rsi, rdi                                    // block 3
-        lea rax, [rdi-1]                                // block 3
+        sub rax, rbx                                    // block 3
+        sar r11, 44                                     // block 3
+        mov rdi, 0x4000000000                           // block 3
+        lea rdx, [r15+rdi]                              // block 3
+        mov r12, 0x2000000000000000                     // block 3
+        lea r9, [r11+r12]                               // block 3
+        sarx r15, rbx, r13                              // block 3
+        shrx rdi, rbx, r13                              // block 3
+        lea r11, [rbx-1]                                // block 3
+        xor r15, rdx                                    // block 3
+        mov r12, r9                                     // block 3
+        sar r12, 1                                      // block 3
+        cmovnc r15, rcx                                 // block 3
+        adc r15, r12                                    // block 3
+        test r9, rdi                                    // block 3
+        cmovnz r11, rax                                 // block 3
+        cmovnz rdx, r12                                 // block 3
+        sarx rbx, r11, r13                              // block 3
+        shrx r9, r11, r13                               // block 3
+        xor rbx, rdx                                    // block 3
+        mov rdi, -2                                     // block 3
+        sub rdi, r11                                    // block 3
+        lea rax, [r11-1]                                // block 3
+        mov r12, r15                                    // block 3
+        sar r12, 1                                      // block 3
+        cmovnc rbx, rcx                                 // block 3
+        adc rbx, r12                                    // block 3
+        test r15, r9                                    // block 3
+        cmovnz rax, rdi                                 // block 3
+        cmovnz rdx, r12                                 // block 3
+        shrx r11, rax, r13                              // block 3
+        sarx r15, rax, r13                              // block 3
+        xor r15, rdx                                    // block 3
+        mov r9, -2                                      // block 3
+        sub r9, rax                                     // block 3
+        lea rdi, [rax-1]                                // block 3
+        mov r12, rbx                                    // block 3
+        sar r12, 1                                      // block 3
+        cmovnc r15, rcx                                 // block 3
+        adc r15, r12                                    // block 3
+        test rbx, r11                                   // block 3
+        cmovnz rdi, r9                                  // block 3
+        cmovnz rdx, r12                                 // block 3
+        sarx rax, rdi, r13                              // block 3
+        shrx rbx, rdi, r13                              // block 3
+        xor rax, rdx                                    // block 3
+        mov r11, -2                                     // block 3
+        sub r11, rdi                                    // block 3
+        lea r9, [rdi-1]                                 // block 3
+        mov r12, r15                                    // block 3
+        sar r12, 1                                      // block 3
+        cmovnc rax, rcx                                 // block 3
+        adc rax, r12                                    // block 3
+        test r15, rbx                                   // block 3
+        cmovnz r9, r11                                  // block 3
+        cmovnz rdx, r12                                 // block 3
+        sarx rdi, r9, r13                               // block 3
+        shrx r15, r9, r13                               // block 3
+        xor rdi, rdx                                    // block 3
+        mov rbx, -2                                     // block 3
+        sub rbx, r9                                     // block 3
+        lea r11, [r9-1]                                 // block 3
+        mov r12, rax                                    // block 3
+        sar r12, 1                                      // block 3
+        cmovnc rdi, rcx                                 // block 3
+        adc rdi, r12                                    // block 3
+        test rax, r15                                   // block 3
+        cmovnz r11, rbx                                 // block 3
+        cmovnz rdx, r12                                 // block 3
+        sarx r9, r11, r13                               // block 3
+        shrx rax, r11, r13                              // block 3
+        xor r9, rdx                                     // block 3
+        mov r15, -2                                     // block 3
+        sub r15, r11                                    // block 3
+        lea rbx, [r11-1]                                // block 3
+        mov r12, rdi                                    // block 3
+        sar r12, 1                                      // block 3
+        cmovnc r9, rcx                                  // block 3
+        adc r9, r12                                     // block 3
+        test rdi, rax                                   // block 3
+        cmovnz rbx, r15                                 // block 3
+        cmovnz rdx, r12                                 // block 3
+        sarx r11, rbx, r13                              // block 3
+        shrx rdi, rbx, r13                              // block 3
+        xor r11, rdx                                    // block 3
+        mov rax, -2                                     // block 3
+        sub rax, rbx                                    // block 3
+        lea r15, [rbx-1]                                // block 3
+        mov r12, r9                                     // block 3
+        sar r12, 1                                      // block 3
+        cmovnc r11, rcx                                 // block 3
+        adc r11, r12                                    // block 3
+        test r9, rdi                                    // block 3
+        cmovnz r15, rax                                 // block 3
+        cmovnz rdx, r12                                 // block 3
+        sarx rbx, r15, r13                              // block 3
+        shrx r9, r15, r13                               // block 3
+        xor rbx, rdx                                    // block 3
+        mov rdi, -2                                     // block 3
+        sub rdi, r15                                    // block 3
+        lea rax, [r15-1]                                // block 3
+        mov r12, r11                                    // block 3
+        sar r12, 1                                      // block 3
+        cmovnc rbx, rcx                                 // block 3
+        adc rbx, r12                                    // block 3
+        test r11, r9                                    // block 3
+        cmovnz rax, rdi                                 // block 3
+        cmovnz rdx, r12                                 // block 3
+        sarx r15, rax, r13                              // block 3
+        shrx r11, rax, r13                              // block 3
+        xor r15, rdx                                    // block 3
+        mov r9, -2                                      // block 3
+        sub r9, rax                                     // block 3
+        lea rdi, [rax-1]                                // block 3
+        mov r12, rbx                                    // block 3
+        sar r12, 1                                      // block 3
+        cmovnc r15, rcx                                 // block 3
+        adc r15, r12                                    // block 3
+        test rbx, r11                                   // block 3
+        cmovnz rdi, r9                                  // block 3
+        cmovnz rdx, r12                                 // block 3
+        sarx rax, rdi, r13                              // block 3
+        shrx rbx, rdi, r13                              // block 3
+        xor rax, rdx                                    // block 3
+        mov r11, -2                                     // block 3
+        sub r11, rdi                                    // block 3
+        lea r9, [rdi-1]                                 // block 3
+        mov r12, r15                                    // block 3
+        sar r12, 1                                      // block 3
+        cmovnc rax, rcx                                 // block 3
+        adc rax, r12                                    // block 3
+        test r15, rbx                                   // block 3
+        cmovnz r9, r11                                  // block 3
+        cmovnz rdx, r12                                 // block 3
+        sarx rdi, r9, r13                               // block 3
+        shrx r15, r9, r13                               // block 3
+        xor rdi, rdx                                    // block 3
+        mov rbx, -2                                     // block 3
+        sub rbx, r9                                     // block 3
+        lea r11, [r9-1]                                 // block 3
+        mov r12, rax                                    // block 3
+        sar r12, 1                                      // block 3
+        cmovnc rdi, rcx                                 // block 3
+        adc rdi, r12                                    // block 3
+        test rax, r15                                   // block 3
+        cmovnz r11, rbx                                 // block 3
+        cmovnz rdx, r12                                 // block 3
+        sarx r9, r11, r13                               // block 3
+        shrx rax, r11, r13                              // block 3
+        xor r9, rdx                                     // block 3
+        mov r15, -2                                     // block 3
+        sub r15, r11                                    // block 3
+        lea rbx, [r11-1]                                // block 3
+        mov r12, rdi                                    // block 3
+        sar r12, 1                                      // block 3
+        cmovnc r9, rcx                                  // block 3
+        adc r9, r12                                     // block 3
+        test rdi, rax                                   // block 3
+        cmovnz rbx, r15                                 // block 3
+        cmovnz rdx, r12                                 // block 3
+        sarx r11, rbx, r13                              // block 3
+        shrx rdi, rbx, r13                              // block 3
+        xor r11, rdx                                    // block 3
+        mov rax, -2                                     // block 3
+        sub rax, rbx                                    // block 3
+        lea r15, [rbx-1]                                // block 3
+        mov r12, r9                                     // block 3
+        sar r12, 1                                      // block 3
+        cmovnc r11, rcx                                 // block 3
+        adc r11, r12                                    // block 3
+        test r9, rdi                                    // block 3
+        cmovnz r15, rax                                 // block 3
+        cmovnz rdx, r12                                 // block 3
+        sarx rbx, r15, r13                              // block 3
+        shrx r9, r15, r13                               // block 3
+        xor rbx, rdx                                    // block 3
+        mov rdi, -2                                     // block 3
+        sub rdi, r15                                    // block 3
+        lea rax, [r15-1]                                // block 3
+        mov r12, r11                                    // block 3
+        sar r12, 1                                      // block 3
+        cmovnc rbx, rcx                                 // block 3
+        adc rbx, r12                                    // block 3
+        test r11, r9                                    // block 3
+        cmovnz rax, rdi                                 // block 3
+        cmovnz rdx, r12                                 // block 3
+        sarx r15, rax, r13                              // block 3
+        shrx r11, rax, r13                              // block 3
+        xor r15, rdx                                    // block 3
+        mov r9, -2                                      // block 3
+        sub r9, rax                                     // block 3
+        lea rdi, [rax-1]                                // block 3
+        mov r12, rbx                                    // block 3
+        sar r12, 1                                      // block 3
+        cmovnc r15, rcx                                 // block 3
+        adc r15, r12                                    // block 3
+        test rbx, r11                                   // block 3
+        cmovnz rdi, r9                                  // block 3
+        cmovnz rdx, r12                                 // block 3
+        sarx rax, rdi, r13                              // block 3
+        shrx rbx, rdi, r13                              // block 3
+        xor rax, rdx                                    // block 3
+        mov r11, -2                                     // block 3
+        sub r11, rdi                                    // block 3
+        lea r9, [rdi-1]                                 // block 3
+        mov r12, r15                                    // block 3
+        sar r12, 1                                      // block 3
+        cmovnc rax, rcx                                 // block 3
+        adc rax, r12                                    // block 3
+        test r15, rbx                                   // block 3
+        cmovnz r9, r11                                  // block 3
+        cmovnz rdx, r12                                 // block 3
+        sarx rdi, r9, r13                               // block 3
+        shrx r15, r9, r13                               // block 3
+        xor rdi, rdx                                    // block 3
+        mov rbx, -2                                     // block 3
+        sub rbx, r9                                     // block 3
+        lea r11, [r9-1]                                 // block 3
+        mov r12, rax                                    // block 3
+        sar r12, 1                                      // block 3
+        cmovnc rdi, rcx                                 // block 3
+        adc rdi, r12                                    // block 3
+        test rax, r15                                   // block 3
+        cmovnz r11, rbx                                 // block 3
+        cmovnz rdx, r12                                 // block 3
+        sarx r9, r11, r13                               // block 3
+        shrx rax, r11, r13                              // block 3
+        xor r9, rdx                                     // block 3
+        mov r15, -2                                     // block 3
+        sub r15, r11                                    // block 3
+        lea rbx, [r11-1]                                // block 3
+        mov r12, rdi                                    // block 3
+        sar r12, 1                                      // block 3
+        cmovnc r9, rcx                                  // block 3
+        adc r9, r12                                     // block 3
+        test rdi, rax                                   // block 3
+        cmovnz rbx, r15                                 // block 3
+        cmovnz rdx, r12                                 // block 3
+        sarx r11, rbx, r13                              // block 3
+        shrx rax, rbx, r13                              // block 3
+        xor r11, rdx                                    // block 3
+        lea rdi, [rbx-1]                                // block 3
         mov r15, r9                                     // block 3
         sar r15, 1                                      // block 3
-        cmovnc r13, r10                                 // block 3
-        adc r13, r15                                    // block 3
-        test r9, r12                                    // block 3
-        cmovnz rax, rsi                                 // block 3
-        cmovnz r8, r15                                  // block 3
-        sarx rdi, rax, rdx                              // block 3
-        shrx r9, rax, rdx                               // block 3
-        xor rdi, r8                                     // block 3
+        cmovnc r11, rcx                                 // block 3
+        adc r11, r15                                    // block 3
         mov r12, -2                                     // block 3
-        sub r12, rax                                    // block 3
-        lea rsi, [rax-1]                                // block 3
-        mov r15, r13                                    // block 3
-        sar r15, 1                                      // block 3
-        cmovnc rdi, r10                                 // block 3
-        adc rdi, r15                                    // block 3
-        test r13, r9                                    // block 3
-        cmovnz rsi, r12                                 // block 3
-        cmovnz r8, r15                                  // block 3
-        sarx rax, rsi, rdx                              // block 3
-        shrx r13, rsi, rdx                              // block 3
-        xor rax, r8                                     // block 3
-        mov r9, -2                                      // block 3
-        sub r9, rsi                                     // block 3
-        lea r12, [rsi-1]                                // block 3
-        mov r15, rdi                                    // block 3
-        sar r15, 1                                      // block 3
-        cmovnc rax, r10                                 // block 3
-        adc rax, r15                                    // block 3
-        test rdi, r13                                   // block 3
-        cmovnz r12, r9                                  // block 3
-        cmovnz r8, r15                                  // block 3
-        sarx rsi, r12, rdx                              // block 3
-        shrx rdi, r12, rdx                              // block 3
-        xor rsi, r8                                     // block 3
-        mov r13, -2                                     // block 3
-        sub r13, r12                                    // block 3
-        lea r9, [r12-1]                                 // block 3
-        mov r15, rax                                    // block 3
-        sar r15, 1                                      // block 3
-        cmovnc rsi, r10                                 // block 3
-        adc rsi, r15                                    // block 3
-        test rax, rdi                                   // block 3
-        cmovnz r9, r13                                  // block 3
-        cmovnz r8, r15                                  // block 3
-        sarx r12, r9, rdx                               // block 3
-        shrx rax, r9, rdx                               // block 3
-        xor r12, r8                                     // block 3
-        mov rdi, -2                                     // block 3
-        sub rdi, r9                                     // block 3
-        lea r13, [r9-1]                                 // block 3
-        mov r15, rsi                                    // block 3
-        sar r15, 1                                      // block 3
-        cmovnc r12, r10                                 // block 3
-        adc r12, r15                                    // block 3
-        test rsi, rax                                   // block 3
-        cmovnz r13, rdi                                 // block 3
-        cmovnz r8, r15                                  // block 3
-        sarx r9, r13, rdx                               // block 3
-        shrx rsi, r13, rdx                              // block 3
-        xor r9, r8                                      // block 3
-        mov rax, -2                                     // block 3
-        sub rax, r13                                    // block 3
-        lea rdi, [r13-1]                                // block 3
-        mov r15, r12                                    // block 3
-        sar r15, 1                                      // block 3
-        cmovnc r9, r10                                  // block 3
-        adc r9, r15                                     // block 3
-        test r12, rsi                                   // block 3
-        cmovnz rdi, rax                                 // block 3
-        cmovnz r8, r15                                  // block 3
-        sarx r13, rdi, rdx                              // block 3
-        shrx r12, rdi, rdx                              // block 3
-        xor r13, r8                                     // block 3
-        mov rsi, -2                                     // block 3
-        sub rsi, rdi                                    // block 3
-        lea rax, [rdi-1]                                // block 3
-        mov r15, r9                                     // block 3
-        sar r15, 1                                      // block 3
-        cmovnc r13, r10                                 // block 3
-        adc r13, r15                                    // block 3
-        test r9, r12                                    // block 3
-        cmovnz rax, rsi                                 // block 3
-        cmovnz r8, r15                                  // block 3
-        sarx rdi, rax, rdx                              // block 3
-        shrx r9, rax, rdx                               // block 3
-        xor rdi, r8                                     // block 3
-        mov r12, -2                                     // block 3
-        sub r12, rax                                    // block 3
-        lea rsi, [rax-1]                                // block 3
-        mov r15, r13                                    // block 3
-        sar r15, 1                                      // block 3
-        cmovnc rdi, r10                                 // block 3
-        adc rdi, r15                                    // block 3
-        test r13, r9                                    // block 3
-        cmovnz rsi, r12                                 // block 3
-        cmovnz r8, r15                                  // block 3
-        sarx rax, rsi, rdx                              // block 3
-        shrx r13, rsi, rdx                              // block 3
-        xor rax, r8                                     // block 3
-        mov r9, -2                                      // block 3
-        sub r9, rsi                                     // block 3
-        lea r12, [rsi-1]                                // block 3
-        mov r15, rdi                                    // block 3
-        sar r15, 1                                      // block 3
-        cmovnc rax, r10                                 // block 3
-        adc rax, r15                                    // block 3
-        test rdi, r13                                   // block 3
-        cmovnz r12, r9                                  // block 3
-        cmovnz r8, r15                                  // block 3
-        sarx rsi, r12, rdx                              // block 3
-        shrx rdi, r12, rdx                              // block 3
-        xor rsi, r8                                     // block 3
-        mov r13, -2                                     // block 3
-        sub r13, r12                                    // block 3
-        lea r9, [r12-1]                                 // block 3
-        mov r15, rax                                    // block 3
-        sar r15, 1                                      // block 3
-        cmovnc rsi, r10                                 // block 3
-        adc rsi, r15                                    // block 3
-        test rax, rdi                                   // block 3
-        cmovnz r9, r13                                  // block 3
-        cmovnz r8, r15                                  // block 3
-        sarx r12, r9, rdx                               // block 3
-        shrx rax, r9, rdx                               // block 3
-        xor r12, r8                                     // block 3
-        mov rdi, -2                                     // block 3
-        sub rdi, r9                                     // block 3
-        lea r13, [r9-1]                                 // block 3
-        mov r15, rsi                                    // block 3
-        sar r15, 1                                      // block 3
-        cmovnc r12, r10                                 // block 3
-        adc r12, r15                                    // block 3
-        test rsi, rax                                   // block 3
-        cmovnz r13, rdi                                 // block 3
-        cmovnz r8, r15                                  // block 3
-        sarx r9, r13, rdx                               // block 3
-        shrx rsi, r13, rdx                              // block 3
-        xor r9, r8                                      // block 3
-        mov rax, -2                                     // block 3
-        sub rax, r13                                    // block 3
-        lea rdi, [r13-1]                                // block 3
-        mov r15, r12                                    // block 3
-        sar r15, 1                                      // block 3
-        cmovnc r9, r10                                  // block 3
-        adc r9, r15                                     // block 3
-        test r12, rsi                                   // block 3
-        cmovnz rdi, rax                                 // block 3
-        cmovnz r8, r15                                  // block 3
-        sarx r13, rdi, rdx                              // block 3
-        shrx r12, rdi, rdx                              // block 3
-        xor r13, r8                                     // block 3
-        mov rsi, -2                                     // block 3
-        sub rsi, rdi                                    // block 3
-        lea rax, [rdi-1]                                // block 3
-        mov r15, r9                                     // block 3
-        sar r15, 1                                      // block 3
-        cmovnc r13, r10                                 // block 3
-        adc r13, r15                                    // block 3
-        test r9, r12                                    // block 3
-        cmovnz rax, rsi                                 // block 3
-        cmovnz r8, r15                                  // block 3
-        sarx rdi, rax, rdx                              // block 3
-        shrx r9, rax, rdx                               // block 3
-        xor rdi, r8                                     // block 3
-        mov r12, -2                                     // block 3
-        sub r12, rax                                    // block 3
-        lea rsi, [rax-1]                                // block 3
-        mov r15, r13                                    // block 3
-        sar r15, 1                                      // block 3
-        cmovnc rdi, r10                                 // block 3
-        adc rdi, r15                                    // block 3
-        test r13, r9                                    // block 3
-        cmovnz rsi, r12                                 // block 3
-        cmovnz r8, r15                                  // block 3
-        sarx rax, rsi, rdx                              // block 3
-        shrx r13, rsi, rdx                              // block 3
-        xor rax, r8                                     // block 3
-        mov r9, -2                                      // block 3
-        sub r9, rsi                                     // block 3
-        lea r12, [rsi-1]                                // block 3
-        mov r15, rdi                                    // block 3
-        sar r15, 1                                      // block 3
-        cmovnc rax, r10                                 // block 3
-        adc rax, r15                                    // block 3
-        test rdi, r13                                   // block 3
-        cmovnz r12, r9                                  // block 3
-        cmovnz r8, r15                                  // block 3
-        sarx rsi, r12, rdx                              // block 3
-        shrx rdi, r12, rdx                              // block 3
-        xor rsi, r8                                     // block 3
-        mov r9, -2                                      // block 3
-        sub r9, r12                                     // block 3
-        lea r13, [r12-1]                                // block 3
-        mov r15, rax                                    // block 3
-        sar r15, 1                                      // block 3
-        cmovnc rsi, r10                                 // block 3
-        adc rsi, r15                                    // block 3
-        test rax, rdi                                   // block 3
-        cmovnz r13, r9                                  // block 3
-        cmovnz r8, r15                                  // block 3
-        lea rdx, [r8+262144]                            // matrix 3
-        shl rdx, 23                                     // matrix 3
-        sar rdx, 42                                     // matrix 3
-        mov r12, 0x10000000000                          // matrix 3
-        lea r10, [r8+r12]                               // matrix 3
-        sar r10, 41                                     // matrix 3
-        lea rax, [rsi+524288]                           // matrix 3
-        shl rax, 22                                     // matrix 3
-        sar rax, 42                                     // matrix 3
-        mov rdi, 0x20000000000                          // matrix 3
-        lea r9, [rsi+rdi]                               // matrix 3
+        sub r12, rbx                                    // block 3
+        test r9, rax                                    // block 3
+        cmovnz rdi, r12                                 // block 3
+        cmovnz rdx, r15                                 // block 3
+        lea r13, [rdx+262144]                           // matrix 3
+        mov rcx, 0x10000000000                          // matrix 3
+        lea rbx, [rdx+rcx]                              // matrix 3
+        lea r9, [r11+524288]                            // matrix 3
+        shl r13, 23                                     // matrix 3
+        mov rax, 0x20000000000                          // matrix 3
+        lea r12, [r11+rax]                              // matrix 3
+        shl r9, 22                                      // matrix 3
+        sar r13, 42                                     // matrix 3
+        sar rbx, 41                                     // matrix 3
         sar r9, 42                                      // matrix 3
-        mov r15, rdx                                    // matrix 3
+        sar r12, 42                                     // matrix 3
+        mov r15, r13                                    // matrix 3
         imul r15, r14                                   // matrix 3
-        mov r8, r10                                     // matrix 3
-        imul r8, rcx                                    // matrix 3
-        lea r12, [r15+r8]                               // matrix 3
-        imul r14, rax                                   // matrix 3
-        imul rcx, r9                                    // matrix 3
-        lea rsi, [r14+rcx]                              // matrix 3
-        imul rdx, r11                                   // matrix 3
-        imul r10, rbx                                   // matrix 3
-        lea rdi, [rdx+r10]                              // matrix 3
-        imul rax, r11                                   // matrix 3
-        imul r9, rbx                                    // matrix 3
-        lea r15, [rax+r9]                               // matrix 3
-        mov r8, 0x800000000000000                       // matrix 3
-        lea r14, [r12+r8]                               // matrix 3
-        mov qword ptr [rsp+864], r14                    // matrix 3
-        lea rcx, [rdi+r8]                               // matrix 3
-        mov qword ptr [rsp+872], rcx                    // matrix 3
-        lea r10, [rsi+r8]                               // matrix 3
-        mov qword ptr [rsp+880], r10                    // matrix 3
-        lea r11, [r15+r8]                               // matrix 3
-        mov qword ptr [rsp+888], r11                    // matrix 3
-        mov rbx, qword ptr [rsp+800]                    // low words
-        add rbx, qword ptr [rsp+808]                    // low words
-        mov rdx, r14                                    // low words
-        mulx r9, rax, qword ptr [rsp+800]               // low words
-        mulx r12, r15, qword ptr [rsp+816]              // low words
-        add r15, r9                                     // low words
-        xor edi, edi                                    // low words
-        mov rdx, rcx                                    // low words
-        mulx r8, rsi, qword ptr [rsp+808]               // low words
-        adcx rax, rsi                                   // low words
-        mulx r12, r14, qword ptr [rsp+824]              // low words
-        adcx r15, r14                                   // low words
-        adox r15, r8                                    // low words
-        shld r15, rax, 5                                // low words
-        sub r15, rbx                                    // low words
+        mov rdx, rbx                                    // matrix 3
+        imul rdx, r8                                    // matrix 3
+        imul r13, rsi                                   // matrix 3
+        imul r14, r9                                    // matrix 3
+        imul r8, r12                                    // matrix 3
+        imul rbx, r10                                   // matrix 3
+        imul r9, rsi                                    // matrix 3
+        imul r12, r10                                   // matrix 3
+        lea rcx, [r15+rdx]                              // matrix 3
+        mov r11, qword ptr [rsp+720]                    // low words
+        add r11, qword ptr [rsp+728]                    // low words
+        lea rax, [r14+r8]                               // matrix 3
+        mov rsi, 0x800000000000000                      // matrix 3
+        lea r10, [rcx+rsi]                              // matrix 3
+        mov qword ptr [rsp+784], r10                    // matrix 3
+        lea r15, [r13+rbx]                              // matrix 3
+        lea r14, [rax+rsi]                              // matrix 3
+        mov qword ptr [rsp+800], r14                    // matrix 3
+        lea r8, [r9+r12]                                // matrix 3
         mov rdx, r10                                    // low words
-        mulx rdi, r9, qword ptr [rsp+800]               // low words
-        mulx rsi, r14, qword ptr [rsp+816]              // low words
-        add r14, rdi                                    // low words
-        xor ecx, ecx                                    // low words
-        mov rdx, r11                                    // low words
-        mulx r8, r12, qword ptr [rsp+808]               // low words
-        adcx r9, r12                                    // low words
-        mulx r10, rax, qword ptr [rsp+824]              // low words
-        adcx r14, rax                                   // low words
-        adox r14, r8                                    // low words
-        shld r14, r9, 5                                 // low words
-        sub r14, rbx                                    // low words
-        mov rsi, qword ptr [rsp+960]                    // next round
-        sub rsi, 1                                      // next round
-        mov qword ptr [rsp+960], rsi                    // next round
-        mov rdi, qword ptr [rsp+1008]                   // next round
-        mov qword ptr [rsp+832], rdi                    // next round
-        mov rcx, qword ptr [rsp+1016]                   // next round
-        mov qword ptr [rsp+848], rcx                    // next round
+        mulx r13, rcx, qword ptr [rsp+720]              // low words
+        lea rbx, [r15+rsi]                              // matrix 3
+        mov qword ptr [rsp+792], rbx                    // matrix 3
+        mulx r9, rax, qword ptr [rsp+736]               // low words
+        lea r12, [r8+rsi]                               // matrix 3
+        mov qword ptr [rsp+808], r12                    // matrix 3
+        mov rdx, rbx                                    // low words
+        mulx r10, r15, qword ptr [rsp+744]              // low words
+        add rax, r13                                    // low words
+        mov rdx, r14                                    // low words
+        mulx r8, r9, qword ptr [rsp+720]                // low words
+        mulx r10, rsi, qword ptr [rsp+736]              // low words
+        mov rdx, rbx                                    // low words
+        mulx r14, r13, qword ptr [rsp+728]              // low words
+        add rax, r15                                    // low words
+        mov rdx, r12                                    // low words
+        mulx rbx, r10, qword ptr [rsp+728]              // low words
+        mulx r12, r15, qword ptr [rsp+744]              // low words
+        add rsi, r8                                     // low words
+        add rcx, r13                                    // low words
+        adc rax, r14                                    // low words
+        shr rcx, 59                                     // low words
+        add rsi, r15                                    // low words
+        add r9, r10                                     // low words
+        adc rsi, rbx                                    // low words
+        shl rax, 5                                      // low words
+        shr r9, 59                                      // low words
+        lea r14, [rax+rcx]                              // low words
+        shl rsi, 5                                      // low words
+        sub r14, r11                                    // low words
+        lea r12, [rsi+r9]                               // low words
+        sub r12, r11                                    // low words
+        mov rdx, qword ptr [rsp+880]                    // next round
+        sub rdx, 1                                      // next round
+        mov qword ptr [rsp+880], rdx                    // next round
+        mov r15, qword ptr [rsp+888]                    // next round
+        mov r13, qword ptr [rsp+896]                    // next round
+        mov rbx, qword ptr [rsp+904]                    // next round
+        mov rsi, qword ptr [rsp+912]                    // next round
+        mov r10, qword ptr [rsp+920]                    // next round
         jns .Lcurve25519_x25519_divsteps                // next round
 
 // The last matrix, signed so that f = 1
 //    res = x * z_inverse
         mov rax, 0x1000000000000000                     // a
-        sub rax, qword ptr [rsp+864]                    // a
+        sub rax, qword ptr [rsp+784]                    // a
         mov rcx, 0x1000000000000000                     // a
-        sub rcx, qword ptr [rsp+872]                    // a
-        test r15, r15                                   // a
-        mov r8, qword ptr [rsp+864]                     // a
+        sub rcx, qword ptr [rsp+792]                    // a
+        test r14, r14                                   // a
+        mov r8, qword ptr [rsp+784]                     // a
         cmovs r8, rax                                   // a
-        mov r9, qword ptr [rsp+872]                     // a
+        mov r9, qword ptr [rsp+792]                     // a
         cmovs r9, rcx                                   // a
-        mov r10, qword ptr [rsp+896]                    // a b
-        add r10, qword ptr [rsp+904]                    // a b
-        mov r11, qword ptr [rsp+912]                    // a b
-        adc r11, qword ptr [rsp+920]                    // a b
-        mov rdx, qword ptr [rsp+928]                    // a b
-        adc rdx, qword ptr [rsp+936]                    // a b
-        mov rsi, qword ptr [rsp+944]                    // a b
-        adc rsi, qword ptr [rsp+952]                    // a b
-        mov edi, 0                                      // a b
-        adc rdi, 0                                      // a b
-        mov rbx, r11                                    // a b
-        shld rbx, r10, 59                               // a b
-        mov r12, rdx                                    // a b
-        shld r12, r11, 59                               // a b
-        mov r14, rsi                                    // a b
-        shld r14, rdx, 59                               // a b
-        shld rdi, rsi, 59                               // a b
-        shl r10, 59                                     // a b
-        mov r13, 0xcfffffffffffffda                     // a b
-        sub r13, r10                                    // a b
-        mov r15, -2                                     // a b
-        sbb r15, rbx                                    // a b
+        mov r11, qword ptr [rsp+816]                    // a b
+        add r11, qword ptr [rsp+824]                    // a b
+        mov rdx, qword ptr [rsp+832]                    // a b
+        adc rdx, qword ptr [rsp+840]                    // a b
+        mov r12, qword ptr [rsp+848]                    // a b
+        adc r12, qword ptr [rsp+856]                    // a b
+        mov rdi, qword ptr [rsp+864]                    // a b
+        adc rdi, qword ptr [rsp+872]                    // a b
+        mov r14d, 0                                     // a b
+        adc r14, 0                                      // a b
+        mov rax, rdx                                    // a b
+        shld rax, r11, 59                               // a b
+        mov rcx, r12                                    // a b
+        shld rcx, rdx, 59                               // a b
+        mov rdx, rdi                                    // a b
+        shld rdx, r12, 59                               // a b
+        shld r14, rdi, 59                               // a b
+        shl r11, 59                                     // a b
+        mov r12, 0xcfffffffffffffda                     // a b
+        sub r12, r11                                    // a b
+        mov rdi, -2                                     // a b
+        sbb rdi, rax                                    // a b
+        mov r11, -1                                     // a b
+        sbb r11, rcx                                    // a b
         mov rax, -1                                     // a b
-        sbb rax, r12                                    // a b
-        mov rcx, -1                                     // a b
+        sbb rax, rdx                                    // a b
+        mov rcx, 0x800000000000000                      // a b
         sbb rcx, r14                                    // a b
-        mov r11, 0x800000000000000                      // a b
-        sbb r11, rdi                                    // a b
-        xor esi, esi                                    // a b
+        xor r14d, r14d                                  // a b
         mov rdx, r8                                     // a b
-        mulx rbx, r10, qword ptr [rsp+896]              // a b
-        adcx r13, r10                                   // a b
-        mulx r14, r12, qword ptr [rsp+912]              // a b
-        adcx r15, r12                                   // a b
-        adox r15, rbx                                   // a b
-        mulx r10, rdi, qword ptr [rsp+928]              // a b
-        adcx rax, rdi                                   // a b
-        adox rax, r14                                   // a b
-        mulx rbx, r12, qword ptr [rsp+944]              // a b
-        adcx rcx, r12                                   // a b
-        adox rcx, r10                                   // a b
-        adcx r11, rsi                                   // a b
-        adox r11, rbx                                   // a b
-        xor edi, edi                                    // a b
-        mov rdx, r9                                     // a b
-        mulx r8, r14, qword ptr [rsp+904]               // a b
-        adcx r13, r14                                   // a b
-        mulx r10, r12, qword ptr [rsp+920]              // a b
-        adcx r15, r12                                   // a b
-        adox r15, r8                                    // a b
-        mulx rbx, rsi, qword ptr [rsp+936]              // a b
-        adcx rax, rsi                                   // a b
-        adox rax, r10                                   // a b
-        mulx r12, r14, qword ptr [rsp+952]              // a b
+        mov qword ptr [rsp+888], rbx                    // a b
+        mov qword ptr [rsp+896], r13                    // a b
+        mulx r13, rbx, qword ptr [rsp+816]              // a b
+        adcx r12, rbx                                   // a b
+        mov qword ptr [rsp+904], r15                    // a b
+        mulx r15, rbx, qword ptr [rsp+832]              // a b
+        adcx rdi, rbx                                   // a b
+        adox rdi, r13                                   // a b
+        mulx r13, rbx, qword ptr [rsp+848]              // a b
+        adcx r11, rbx                                   // a b
+        adox r11, r15                                   // a b
+        mulx r15, rbx, qword ptr [rsp+864]              // a b
+        adcx rax, rbx                                   // a b
+        adox rax, r13                                   // a b
         adcx rcx, r14                                   // a b
+        adox rcx, r15                                   // a b
+        xor r8d, r8d                                    // a b
+        mov rdx, r9                                     // a b
+        mulx r13, rbx, qword ptr [rsp+824]              // a b
+        adcx r12, rbx                                   // a b
+        mulx r15, r14, qword ptr [rsp+840]              // a b
+        adcx rdi, r14                                   // a b
+        adox rdi, r13                                   // a b
+        mulx r14, rbx, qword ptr [rsp+856]              // a b
+        adcx r11, rbx                                   // a b
+        adox r11, r15                                   // a b
+        mulx rbx, r13, qword ptr [rsp+872]              // a b
+        adcx rax, r13                                   // a b
+        adox rax, r14                                   // a b
+        adcx rcx, r8                                    // a b
         adox rcx, rbx                                   // a b
-        adcx r11, rdi                                   // a b
-        adox r11, r12                                   // a b
-        add rcx, rcx                                    // z_inverse
-        adc r11, r11                                    // z_inverse
-        shr rcx, 1                                      // z_inverse
+        add rax, rax                                    // z_inverse
+        adc rcx, rcx                                    // z_inverse
+        shr rax, 1                                      // z_inverse
         mov edx, 19                                     // z_inverse
-        mulx rsi, r8, r11                               // z_inverse
-        add r13, r8                                     // z_inverse
-        adc r15, rsi                                    // z_inverse
+        mulx r9, r15, rcx                               // z_inverse
+        add r12, r15                                    // z_inverse
+        adc rdi, r9                                     // z_inverse
+        adc r11, 0                                      // z_inverse
         adc rax, 0                                      // z_inverse
-        adc rcx, 0                                      // z_inverse
-        mov r10, qword ptr [rsp+760]                    // res
-        add r10, qword ptr [rsp+760]                    // res
-        mov r9, qword ptr [rsp+776]                     // res
-        adc r9, qword ptr [rsp+776]                     // res
-        shr r10, 1                                      // res
-        imul r14, r9, 19                                // res
-        add r14, qword ptr [rsp+712]                    // res
-        mov rbx, qword ptr [rsp+728]                    // res
-        adc rbx, 0                                      // res
-        mov rdi, qword ptr [rsp+744]                    // res
-        adc rdi, 0                                      // res
-        adc r10, 0                                      // res
-        mov rdx, r14                                    // res
-        mulx r11, r12, r13                              // res
-        mulx rsi, r8, r15                               // res
-        mov qword ptr [rsp+968], r12                    // res
-        mulx r12, r9, rax                               // res
-        mulx rdx, r14, rcx                              // res
-        add r8, r11                                     // res
-        adc rsi, r9                                     // res
-        adc r14, r12                                    // res
-        adc rdx, 0                                      // res
-        xor r11d, r11d                                  // res
-        mov r9, rdx                                     // res
-        mov rdx, rbx                                    // res
-        mov qword ptr [rsp+976], r10                    // res
-        mulx r10, r12, r13                              // res
-        adcx r8, r12                                    // res
-        mov qword ptr [rsp+984], r8                     // res
-        mulx r8, r12, r15                               // res
-        adcx rsi, r12                                   // res
-        adox rsi, r10                                   // res
-        mulx r10, r12, rax                              // res
-        adcx r14, r12                                   // res
-        adox r14, r8                                    // res
-        mulx r8, r12, rcx                               // res
-        adcx r9, r12                                    // res
-        adox r9, r10                                    // res
-        adcx r8, r11                                    // res
-        adox r8, r11                                    // res
-        xor ebx, ebx                                    // res
-        mov rdx, rdi                                    // res
-        mulx r10, r12, r13                              // res
-        adcx rsi, r12                                   // res
-        mulx r12, r11, r15                              // res
-        adcx r14, r11                                   // res
-        adox r14, r10                                   // res
-        mulx r10, r11, rax                              // res
-        adcx r9, r11                                    // res
-        adox r9, r12                                    // res
-        mulx r12, r11, rcx                              // res
-        adcx r8, r11                                    // res
-        adox r8, r10                                    // res
-        adcx r12, rbx                                   // res
-        adox r12, rbx                                   // res
-        xor edi, edi                                    // res
-        mov rdx, qword ptr [rsp+976]                    // res
-        mulx r10, r11, r13                              // res
-        adcx r14, r11                                   // res
-        mulx r13, rbx, r15                              // res
-        adcx r9, rbx                                    // res
-        adox r9, r10                                    // res
-        mulx r15, r11, rax                              // res
-        adcx r8, r11                                    // res
-        adox r8, r13                                    // res
-        mulx r10, rbx, rcx                              // res
-        adcx r12, rbx                                   // res
-        adox r12, r15                                   // res
-        adcx r10, rdi                                   // res
-        adox r10, rdi                                   // res
-        xor eax, eax                                    // res
-        mov edx, 38                                     // res
-        mulx r13, r11, r9                               // res
-        adcx r11, qword ptr [rsp+968]                   // res
-        mulx rbx, rcx, r8                               // res
-        adcx rcx, qword ptr [rsp+984]                   // res
-        adox rcx, r13                                   // res
-        mulx rdi, r15, r12                              // res
-        adcx rsi, r15                                   // res
-        adox rsi, rbx                                   // res
-        mulx r8, r9, r10                                // res
-        adcx r14, r9                                    // res
-        adox r14, rdi                                   // res
-        adcx r8, rax                                    // res
-        adox r8, rax                                    // res
-        add r14, r14                                    // res
-        adc r8, r8                                      // res
-        shr r14, 1                                      // res
-        imul r13, r8, 19                                // res
-        lea r12, [r13+19]                               // res
-        add r11, r12                                    // res
-        adc rcx, 0                                      // res
-        adc rsi, 0                                      // res
+        add rsi, rsi                                    // res
+        adc r10, r10                                    // res
+        shr rsi, 1                                      // res
+        imul r13, r10, 19                               // res
+        add r13, qword ptr [rsp+904]                    // res
+        mov r14, qword ptr [rsp+896]                    // res
         adc r14, 0                                      // res
-        mov r15d, 0                                     // res
-        mov ebx, 19                                     // res
-        cmovs rbx, r15                                  // res
+        mov r8, qword ptr [rsp+888]                     // res
+        adc r8, 0                                       // res
+        adc rsi, 0                                      // res
+        mov rdx, r13                                    // res
+        mulx rcx, rbx, r12                              // res
+        mulx r9, r15, rdi                               // res
+        mov qword ptr [rsp+904], rbx                    // res
+        mulx rbx, r10, r11                              // res
+        mulx rdx, r13, rax                              // res
+        add r15, rcx                                    // res
+        adc r9, r10                                     // res
+        adc r13, rbx                                    // res
+        adc rdx, 0                                      // res
+        xor ecx, ecx                                    // res
+        mov r10, rdx                                    // res
+        mov rdx, r14                                    // res
+        mov qword ptr [rsp+896], rsi                    // res
+        mulx rsi, rbx, r12                              // res
+        adcx r15, rbx                                   // res
+        mov qword ptr [rsp+888], r15                    // res
+        mulx r15, rbx, rdi                              // res
+        adcx r9, rbx                                    // res
+        adox r9, rsi                                    // res
+        mulx rsi, rbx, r11                              // res
+        adcx r13, rbx                                   // res
+        adox r13, r15                                   // res
+        mulx r15, rbx, rax                              // res
+        adcx r10, rbx                                   // res
+        adox r10, rsi                                   // res
+        adcx r15, rcx                                   // res
+        adox r15, rcx                                   // res
+        xor r14d, r14d                                  // res
+        mov rdx, r8                                     // res
+        mulx rsi, rbx, r12                              // res
+        adcx r9, rbx                                    // res
+        mulx rbx, rcx, rdi                              // res
+        adcx r13, rcx                                   // res
+        adox r13, rsi                                   // res
+        mulx rsi, rcx, r11                              // res
+        adcx r10, rcx                                   // res
+        adox r10, rbx                                   // res
+        mulx rbx, rcx, rax                              // res
+        adcx r15, rcx                                   // res
+        adox r15, rsi                                   // res
+        adcx rbx, r14                                   // res
+        adox rbx, r14                                   // res
+        xor r8d, r8d                                    // res
+        mov rdx, qword ptr [rsp+896]                    // res
+        mulx rsi, rcx, r12                              // res
+        adcx r13, rcx                                   // res
+        mulx r12, r14, rdi                              // res
+        adcx r10, r14                                   // res
+        adox r10, rsi                                   // res
+        mulx rdi, rcx, r11                              // res
+        adcx r15, rcx                                   // res
+        adox r15, r12                                   // res
+        mulx rsi, r14, rax                              // res
+        adcx rbx, r14                                   // res
+        adox rbx, rdi                                   // res
+        adcx rsi, r8                                    // res
+        adox rsi, r8                                    // res
+        xor r11d, r11d                                  // res
+        mov edx, 38                                     // res
+        mulx r12, rcx, r10                              // res
+        adcx rcx, qword ptr [rsp+904]                   // res
+        mulx r14, rax, r15                              // res
+        adcx rax, qword ptr [rsp+888]                   // res
+        adox rax, r12                                   // res
+        mulx r8, rdi, rbx                               // res
+        adcx r9, rdi                                    // res
+        adox r9, r14                                    // res
+        mulx r15, r10, rsi                              // res
+        adcx r13, r10                                   // res
+        adox r13, r8                                    // res
+        adcx r15, r11                                   // res
+        adox r15, r11                                   // res
+        add r13, r13                                    // res
+        adc r15, r15                                    // res
+        shr r13, 1                                      // res
+        imul r12, r15, 19                               // res
+        lea rbx, [r12+19]                               // res
+        add rcx, rbx                                    // res
+        adc rax, 0                                      // res
+        adc r9, 0                                       // res
+        adc r13, 0                                      // res
+        mov edi, 0                                      // res
+        mov r14d, 19                                    // res
+        cmovs r14, rdi                                  // res
         mov rdx, 0x7fffffffffffffff                     // res
-        and r14, rdx                                    // res
-        sub r11, rbx                                    // res
-        sbb rcx, 0                                      // res
-        sbb rsi, 0                                      // res
-        sbb r14, 0                                      // res
-        mov r10, qword ptr [rsp+704]                    // result
-        mov qword ptr [r10], r11                        // result
-        mov qword ptr [r10+8], rcx                      // result
-        mov qword ptr [r10+16], rsi                     // result
-        mov qword ptr [r10+24], r14                     // result
+        and r13, rdx                                    // res
+        sub rcx, r14                                    // res
+        sbb rax, 0                                      // res
+        sbb r9, 0                                       // res
+        sbb r13, 0                                      // res
+        mov rsi, qword ptr [rsp+704]                    // result
+        mov qword ptr [rsi], rcx                        // result
+        mov qword ptr [rsi+8], rax                      // result
+        mov qword ptr [rsi+16], r9                      // result
+        mov qword ptr [rsi+24], r13                     // result
 
 // Clear the secrets from the registers and the stack
         xor eax, eax
@@ -2582,7 +2620,6 @@ curve25519_x25519:
         vmovdqa64 zmmword ptr [rsp+832], zmm0
         vmovdqa64 zmmword ptr [rsp+896], zmm0
         vmovdqa64 zmmword ptr [rsp+960], zmm0
-        vmovdqa64 zmmword ptr [rsp+1024], zmm0
 
         vzeroupper
         mov rsp, rbp
