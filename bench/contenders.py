@@ -57,7 +57,7 @@ def peer_contenders(operation: Operation, isa: str) -> Iterator[Contender]:
     twin = f"{operation.name}_alt"
     has_twin = peers.has_s2n_bignum(twin, isa)
     if isa == "aarch64":  # the plain routines suit a slow multiplier, and their twins a fast one
-        plain, portable = "hybrid" if operation.name == X25519 else "a64", "a64"
+        plain, portable = "neon+umaddl" if operation.name == X25519 else "a64", "a64"
     else:
         plain, portable = "adx" if has_twin else "baseline", "baseline"
     yield s2n_bignum("s2n-bignum", operation.name, plain)
