@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from gen_support import model
+from gen_support import ROOT, model
 
 from forge25519.bench.peers import s2n_bignum_source
 from forge25519.gen.explain.timeline import Stretch, report_block
@@ -40,3 +40,10 @@ def test_the_n1_model_is_within_a_tenth_of_the_hardware():
 )
 def test_the_two_ladders_rank_as_on_hardware(name, winner, loser, judge):
     assert ladder_step(s2n(winner), name, judge) < ladder_step(s2n(loser), name, judge)
+
+
+@pytest.mark.parametrize("judge", ["simulator", "llvm-mca"])
+@pytest.mark.parametrize(("name", "allowance"), [("neoverse-n1", 1), ("neoverse-v1", 1.1)])
+def test_the_committed_ladder_step_against_s2n_bignums_best(name, allowance, judge):
+    ours = ladder_step(load_code(ROOT / "out" / name / f"{PLAIN}.S"), name, judge)
+    assert ours <= allowance * min(ladder_step(s2n(symbol), name, judge) for symbol in (PLAIN, ALT))
