@@ -62,7 +62,7 @@ def build(
 ) -> Build:
     """Write the shared and static library, the header and the pkg-config file into `out`.
 
-    `isa` is "x86-64", "aarch64" or "host". Its built-in models that `out` lacks are generated first.
+    `isa` is "x86-64", "aarch64" or "host". Models that `out` lacks are generated, unless `on_demand`.
     """
     from forge25519.gen.pipeline import generate
     from forge25519.gen.uarch import builtin_models
@@ -72,7 +72,7 @@ def build(
         raise InputError(unknown("isa", isa, [*TARGETS, "host"]))
     present = {variant.model for variant in read_variants(out, isa)}
     for model in builtin_models():
-        if model.isa == isa and model.name not in present:
+        if model.isa == isa and model.name not in present and not model.on_demand:
             generate(model.name, kernels=[ROUTINE], out=out, progress=progress)
     variants = read_variants(out, isa)
     if all(variant.features - {"sse2"} for variant in variants):

@@ -105,6 +105,7 @@ class Model(_Table):
     vendor: str | None = None
     cpus: tuple[_Family, ...] = ()
     default: bool = False
+    on_demand: bool = False  # never a stand-in for other CPUs, and in the library only once generated
     features: frozenset[Word]
     core: _Core
     ports: dict[Word, Annotated[tuple[Word, ...], Field(min_length=1)]]
@@ -233,7 +234,8 @@ def model_for(cpu: Cpu) -> tuple[Model, str]:
     for model in usable:
         if model.lists(cpu):
             return model, f"it lists {identity}"
-    best = max(usable, key=lambda model: (len(model.features), model.default, model.vendor == cpu.vendor))
+    stand_ins = (model for model in usable if not model.on_demand)
+    best = max(stand_ins, key=lambda model: (len(model.features), model.default, model.vendor == cpu.vendor))
     return best, f"no usable model lists {identity}, and this one is the safest that uses its features"
 
 

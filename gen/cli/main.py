@@ -6,6 +6,7 @@ import typer
 
 from forge25519.gen.cli.bench import bench
 from forge25519.gen.cli.build import build
+from forge25519.gen.cli.calibrate import calibrate
 from forge25519.gen.cli.console import messages
 from forge25519.gen.cli.explain import explain
 from forge25519.gen.cli.generate import generate, models
@@ -26,6 +27,7 @@ app = typer.Typer(
 app.command()(generate)
 app.command()(models)
 app.command()(tune)
+app.command()(calibrate)
 app.command()(explain)
 app.command()(verify)
 app.command()(check_semantics)

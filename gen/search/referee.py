@@ -9,8 +9,10 @@ import resource
 import signal
 import sys
 import tempfile
-from bisect import insort
+from bisect import bisect
+from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate
 from math import prod
 from pathlib import Path
 from statistics import median
@@ -26,7 +28,7 @@ MODES = {"latency": clock.latency, "throughput": clock.throughput}
 HANG_SECONDS = 1.0  # of CPU time, for one run
 ROUNDS = 4  # in a run; the slowest is dropped
 CROWDED = 1.18  # times the calm figure: another thread has the core
-CALM_RUNS = 20  # the calm figure is the worst of this many best runs, as one may be a misreading
+CALM_SHARE = 0.02  # of all runs lie below the calm figure; the very least may be misreadings
 PATIENCE = 2.0  # seconds without a quiet run, after which crowded ones count
 LEEWAY = 0.0012  # how far behind a rival may fall at first, for each square root of the runs
 OUTLIER = 0.02  # the most that one run counts for
@@ -83,7 +85,8 @@ class Referee:
             description = f"perf event {event[0]}:{event[1]}, calibrated against a chain of additions"
             self.clock = clock.Clock(description, clock.open_perf_event(event))
         self._tracks: dict[tuple[int, int], Track] = {}
-        self._calmest: list[float] = []
+        self._crowding: Counter[float] = Counter()
+        self._runs, self._calm = 0, 0.0
         self._last_quiet = monotonic()
 
     def describe(self) -> str:
@@ -115,7 +118,9 @@ class Referee:
         track, count = self._track(images), len(images)
         runs: list[tuple[float, list[Figures]]] = []
         enough, quiet, least = monotonic() + seconds, 0, RUNS_IN_PLACE * count
-        while len(runs) < least or monotonic() < min(deadline, enough + PATIENCE * (quiet < 2 * least)):
+        while len(runs) < least or monotonic() < min(
+            deadline, enough if quiet >= least else max(enough, self._last_quiet + PATIENCE)
+        ):
             turn = len(runs) // RUNS_IN_PLACE % count
             track.place([*images[turn:], *images[:turn]])
             figures, crowding = track.run((*calls[turn:], *calls[:turn]))
@@ -136,9 +141,13 @@ class Referee:
         return self._tracks[shape]
 
     def _is_quiet(self, crowding: float) -> bool:
-        insort(self._calmest, crowding)
-        del self._calmest[CALM_RUNS:]
-        if quiet := crowding <= CROWDED * self._calmest[-1]:
+        self._crowding[round(crowding, 3)] += 1
+        self._runs += 1
+        if self._runs < 256 or not self._runs % 256:
+            levels = sorted(self._crowding)
+            below = accumulate(self._crowding[level] for level in levels)
+            self._calm = levels[bisect(list(below), CALM_SHARE * self._runs)]
+        if quiet := crowding <= CROWDED * self._calm:
             self._last_quiet = monotonic()
         return quiet
 

@@ -11,11 +11,12 @@ from time import monotonic
 from typing import Any, Self
 
 from forge25519.gen.search import referee
-from forge25519.gen.search.referee import CROWDED, RUNS_IN_PLACE, Figures, medians
+from forge25519.gen.search.referee import CROWDED, RUNS_IN_PLACE, Figures, medians, score
 from forge25519.verify.errors import InputError
 
 BURST_CYCLES = 12_000  # long against one step of the timestamp counter
 LEAST_CYCLES = 4  # that any call takes
+LANES = 4  # in one race of many; their code must fit the instruction cache together
 PROCESSES = 3  # in a fresh measurement
 
 
@@ -73,6 +74,15 @@ class Stopwatch:
     ) -> list[Figures]:
         """The median figures of each in the quietest runs. It waits for some, but not past the deadline."""
         return _of_quietest(self._ask("measure", images, calls, seconds, deadline))
+
+    def measure_all(self, images: Sequence[bytes], calls: int = 1) -> list[Figures]:
+        """The same for many, a few at a time. Of two passes, one perhaps crowded, the better counts."""
+        heats = [images[start : start + LANES] for start in range(0, len(images), LANES)]
+        passes = (
+            [figures for heat in heats for figures in self.measure(heat, [calls] * len(heat), 0.0)]
+            for _ in range(2)
+        )
+        return [min(first, second, key=score) for first, second in zip(*passes, strict=True)]
 
     def measure_afresh(self, images: Sequence[bytes], calls: Sequence[int], seconds: float) -> list[Figures]:
         """The same, pooled over new processes: each has its own addresses, which can move a figure."""

@@ -38,6 +38,10 @@ def test_every_instruction_that_a_model_can_run_has_a_cost(builtin):
         ("AuthenticAMD", 26, 2, IFMA, "zen5"),
         ("AuthenticAMD", 26, 2, {"adx", "bmi2"}, "skylake"),  # the system does not save zmm registers
         ("AuthenticAMD", 99, 0, IFMA, "zen5"),
+        ("AuthenticAMD", 25, 1, {"adx", "bmi2"}, "zen3"),
+        ("AuthenticAMD", 25, 17, IFMA, "zen4"),
+        ("AuthenticAMD", 23, 49, {"adx", "bmi2"}, "skylake"),
+        ("GenuineIntel", 6, 143, IFMA, "sapphirerapids"),
         ("GenuineIntel", 6, 106, IFMA, "icelake"),
         ("GenuineIntel", 6, 250, IFMA, "icelake"),
         ("GenuineIntel", 6, 85, IFMA - {"avx512ifma"}, "skylake"),

@@ -1,0 +1,1 @@
+"""Measures a core with probes built from its instruction table, and writes a cost model."""

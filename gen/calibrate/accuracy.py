@@ -1,0 +1,88 @@
+"""How well a model predicts this CPU: the built-in kernels' cycles, and the ranking of random schedules."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from random import Random
+from statistics import correlation
+
+from forge25519.bench.operations import X25519
+from forge25519.gen.calibrate.samples import nudged, replanned, shuffled
+from forge25519.gen.candidate import Candidate
+from forge25519.gen.search.images import assemble, images
+from forge25519.gen.search.referee import MODES
+from forge25519.gen.search.task import stopwatch_for
+from forge25519.gen.uarch import Model
+
+LADDER = "ladder"
+SAMPLERS = {"in any order": shuffled, "near the plan": nudged, "with any choices": replanned}
+KERNEL_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Cycles for one call. None is quicker than an `empty` one, so `error` is that of the larger figure."""
+
+    kernel: str
+    mode: str
+    modelled: float
+    empty: float
+    measured: float
+    error: float
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Spearman's rho between modelled and measured cycles over random schedules of a ladder step.
+
+    `repeatability` is rho between two measurements, which no model can beat.
+    """
+
+    engine: str
+    drawn: str
+    schedules: int
+    slowest_over_fastest: float
+    rho: float
+    repeatability: float
+
+
+def spearman(xs: Sequence[float], ys: Sequence[float]) -> float:
+    """Rank correlation, with ties sharing their ranks. It is 0 if either side has no order."""
+
+    def ranks(values: Sequence[float]) -> list[int]:
+        ordered = sorted(values)
+        return [bisect_left(ordered, value) + bisect_right(ordered, value) for value in values]
+
+    return correlation(ranks(xs), ranks(ys)) if min(len(set(xs)), len(set(ys))) > 1 else 0.0
+
+
+def predictions(candidate: Candidate, model: Model) -> list[Prediction]:
+    """Time a kernel, and simulate the same instructions on the model."""
+    codes = [*images([candidate]), *assemble(["ret"])]
+    with stopwatch_for(candidate) as stopwatch:
+        timed, empty = stopwatch.measure_afresh(codes, list(map(stopwatch.calls, codes)), KERNEL_SECONDS)
+    name, modelled = candidate.routine.kernel.name, replace(candidate, model=model).cycles()
+    return [
+        Prediction(
+            name,
+            mode,
+            round(cycles, 1),
+            round(least, 1),
+            round(real, 1),
+            round(max(cycles, least) / real - 1, 3),
+        )
+        for mode, cycles, least, real in zip(MODES, modelled, empty, timed, strict=False)
+    ]
+
+
+def ranking(candidate: Candidate, model: Model, drawn: str, count: int) -> Ranking:
+    """Time and simulate so many schedules of an X25519's ladder, always the same ones."""
+    assert candidate.routine.kernel.name == X25519
+    random = Random(0)
+    schedules = [SAMPLERS[drawn](candidate, LADDER, random) for _ in range(count)]
+    modelled = [replace(schedule, model=model).block_cycles(LADDER) for schedule in schedules]
+    codes = images(schedules, LADDER)
+    with stopwatch_for(candidate) as stopwatch:
+        first, second = ([cycles for (cycles,) in stopwatch.measure_all(codes)] for _ in range(2))
+    figures = max(first) / min(first), spearman(modelled, first), spearman(first, second)
+    return Ranking(candidate.lowered.engine, drawn, count, *(round(figure, 2) for figure in figures))
