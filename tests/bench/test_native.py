@@ -54,7 +54,7 @@ def test_closing_unmaps_the_code(tmp_path):
 
 
 def test_bad_code_and_missing_symbols_are_input_errors(tmp_path):
-    with pytest.raises(InputError, match=r"\.S:7:.*frobnicate"):
+    with pytest.raises(InputError, match=r"(?s)\.S:7:.*frobnicate"):
         load(tmp_path, "frobnicate")
     with load(tmp_path, "") as code, pytest.raises(InputError, match="no global symbol absent"):
         code.address("absent")
