@@ -29,7 +29,7 @@ class UserRoutine(Routine):
 def load_routines(kernels: Sequence[str] | None, source: Path | None = None) -> list[Routine]:
     """The named routines, or all: those of the Python file `source`, or with no file the built-in ones.
 
-    The file is run as Python runs a script. Raises InputError, with the line, for any mistake in it.
+    The file is run as Python. Raises InputError, with the line, for any mistake in it.
     """
     if source is None:
         return find_routines(kernels)
@@ -96,7 +96,7 @@ def _describe(error: BaseException, source: Path) -> str:
     if isinstance(error, SyntaxError):
         file, number, line, message = error.filename or source, error.lineno, error.text, error.msg
     else:
-        frames = traceback.extract_tb(error.__traceback__)
+        frames = [each for each in traceback.extract_tb(error.__traceback__) if Path(each.filename).is_file()]
         own = [each for each in frames if Path(each.filename).absolute().parent == source.absolute().parent]
         file, number, line = (own[-1].filename, own[-1].lineno, own[-1].line) if own else (source, 1, "")
         plain = type(error) in (TypeError, ValueError, IndexError, NameError) and str(error)

@@ -6,10 +6,12 @@ needs nothing but the package, and running it again after a worker has died is h
 
 import os
 import signal
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, as_completed
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
 from contextlib import contextmanager
-from threading import Lock
+from multiprocessing import get_context
+from threading import Lock, Thread
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from forge25519.gen.uarch import Model
@@ -70,19 +72,15 @@ class Cores:
         if (count := min(self.jobs, len(arguments))) <= 1 or timing:
             yield from enumerate(function(argument, progress) for argument in arguments)
             return
-        from loky import ProcessPoolExecutor
-
-        pool = ProcessPoolExecutor(count, initializer=_leave_interrupts_to_the_parent)
         try:
-            futures = {pool.submit(run_task, function, each): n for n, each in enumerate(arguments)}
-            progress(status := f"Running {len(futures)} tasks on {count} cores", 0.0)
-            for done, future in enumerate(as_completed(futures), start=1):
-                yield futures[future], report(future.result(), progress)
-                progress(status, done / len(futures))
+            with _pool(count) as pool:
+                futures = {pool.submit(run_task, function, each): n for n, each in enumerate(arguments)}
+                progress(status := f"Running {len(futures)} tasks on {count} cores", 0.0)
+                for done, future in enumerate(as_completed(futures), start=1):
+                    yield futures[future], report(future.result(), progress)
+                    progress(status, done / len(futures))
         except BrokenExecutor as error:
             raise InputError("a worker was killed, perhaps for lack of memory; try fewer --jobs") from error
-        finally:
-            pool.shutdown(kill_workers=True)
 
 
 def report(finished: Finished[Result], progress: Progress) -> Result:
@@ -92,8 +90,34 @@ def report(finished: Finished[Result], progress: Progress) -> Result:
     return finished.result
 
 
-def _leave_interrupts_to_the_parent() -> None:
+@contextmanager
+def _pool(count: int) -> Iterator[ProcessPoolExecutor]:
+    """Processes that end as soon as this one leaves the block or dies, because a pipe to them then closes.
+
+    They are forked, so that they import nothing again and do not rerun the caller's script.
+    """
+    reader, writer = os.pipe()
+    with (
+        tempfile.TemporaryDirectory(prefix="forge25519-", ignore_cleanup_errors=True) as scratch,
+        ProcessPoolExecutor(count, get_context("fork"), _start_worker, (reader, writer, scratch)) as pool,
+    ):
+        try:
+            yield pool
+            pool.shutdown()
+        finally:
+            os.close(reader)
+            os.close(writer)
+
+
+def _start_worker(reader: int, writer: int, scratch: str) -> None:
+    def end_with_the_parent() -> None:
+        os.read(reader, 1)
+        os._exit(0)
+
+    os.close(writer)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    tempfile.tempdir = scratch
+    Thread(target=end_with_the_parent, daemon=True).start()
 
 
 @contextmanager

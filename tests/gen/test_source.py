@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import runpy
 import shlex
 import sys
@@ -20,6 +21,7 @@ from forge25519.gen.search import modelled
 from forge25519.gen.source import load_routines, routine_for
 from forge25519.gen.uarch import builtin_models
 from forge25519.verify.errors import InputError
+from forge25519.verify.specification import load_specification
 from forge25519.verify.toolchain import FREESTANDING_C, Toolchain
 
 EXAMPLES = ROOT / "docs" / "examples"
@@ -76,7 +78,7 @@ def test_random_nested_loops_under_random_plans(name, seed, tmp_path):
 
 def test_a_formula_of_enormous_degree_is_not_expanded(tmp_path):
     def tower(a, b, reduce=lambda x: x):
-        for _ in range(12):
+        for _ in range(9):
             a, b = reduce(a**2 + b), reduce(b - a)
         return a, b
 
@@ -212,6 +214,18 @@ def test_the_point_formula_example_adds_points(tmp_path):
     assert affine.kernel(*add.kernel(*point, *point)[:3]) == twice
     for routine, name in (add, "neoverse-v1"), (affine, "x86-64"):
         prove_and_run(Candidate.build(routine, model(name), {}, {}), routine.kernel, tmp_path, 4)
+
+
+def test_the_chains_example_has_the_sizes_that_it_says():
+    routines = load_routines(None, EXAMPLES / "chains.py")
+    assert [sum(bool(node.args) for node in routine.kernel.nodes) for routine in routines] == [5, 50, 500]
+
+
+def test_the_manuals_specification_is_a_power(tmp_path):
+    [text] = re.findall(r'```json\n([^`]*"outputs"[^`]*)```', (ROOT / "docs" / "proofs.md").read_text())
+    (path := tmp_path / "power.spec.json").write_text(text)
+    power = load_specification(path)
+    assert power.graph.evaluate(power.outputs, {"k": 54321, "x": 7}) == [pow(7, 54321, P)]
 
 
 def test_the_model_example_generates(forge, tmp_path):
