@@ -1,7 +1,8 @@
 """A whole search on the hardware: the algorithm, then one long climb or many short ones."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from math import inf
 from random import Random
 from time import monotonic
@@ -10,14 +11,16 @@ from forge25519.gen.candidate import Candidate
 from forge25519.gen.search.images import images
 from forge25519.gen.search.modelled import block_score, hot_blocks
 from forge25519.gen.search.moves import algorithms, rechoose, sweep
-from forge25519.gen.search.referee import Figures, score
+from forge25519.gen.search.referee import CROWDED, Figures, score
 from forge25519.gen.search.stopwatch import CrashError, Stopwatch
-from forge25519.gen.search.timed import FEW_RUNS, Climb
+from forge25519.gen.search.timed import BATCH, FEW_RUNS, Climb
 
 SHORT = 250  # instructions; a climb on no more is stuck within seconds, so it pays to start again
-ALGORITHM_PART, STARTS_PART, LAST_PART = 0.15, 0.35, 0.1  # of the time
+ALGORITHM_PART, EXPLORING_PART, LAST_PART = 0.15, 0.3, 0.1  # of the time
 MARGIN = 1.03  # untuned algorithms closer than this are level
-START_CHOICES, AGAIN_CHOICES, ORDERS, POLISHES = 120, 24, 72, 500  # steps in a short climb
+CHOICES, ORDERS, POLISHES = 120, 72, 500  # steps in a short climb
+TURNS_TO_A_START = 5  # while exploring; the other climbs begin beside a peak
+HOPE = 0.04  # what further climbs may gain on a new peak; it fades with each try and with the time left
 OFFER_SECONDS = 0.01  # of timing, to compare a climb's best with the champion
 OFFER_SPACING = 25  # times as long as an offer takes
 
@@ -26,6 +29,24 @@ def algorithm_of(candidate: Candidate) -> tuple[str, ...]:
     """Its formula and engine, and the scalar engine beside a vector one."""
     scalar = candidate.lowered.decisions.get("engine")
     return candidate.lowered.formula, candidate.lowered.engine, scalar.answer if scalar else ""
+
+
+def _kind(candidate: Candidate) -> tuple[object, ...]:
+    """Its instructions and registers, in whatever order. Only the best of a kind is climbed from again."""
+    return len(candidate.listing.written), *(block.source.digest for block in candidate.blocks.values())
+
+
+def _unpolished(candidate: Candidate) -> Candidate:
+    """No other move can beat a polished order, so a new climb gives the polish up and does it again."""
+    [block] = candidate.blocks.values()
+    return candidate.with_block(block.reordered(block.order))
+
+
+@dataclass
+class _Peak:
+    candidate: Candidate
+    score: float
+    tries: int = 0  # climbs from it that gained nothing
 
 
 @dataclass
@@ -45,6 +66,7 @@ class Contest:
     simulated_seconds: float = 0.0
     calls: int = 1
     _image: bytes = b""
+    _least: float = inf  # score
     _next_offer: float = 0.0
     _latest: list[tuple[Candidate, str]] = field(default_factory=list)
 
@@ -83,6 +105,12 @@ class Contest:
             return inf
         finally:
             self._next_offer = monotonic() + spacing
+        if (
+            slowed := score(old) / self._least
+        ) > CROWDED:  # no quiet moment came, so only a clear lead counts
+            new = tuple(cycles / slowed for cycles in new)
+            old = (self._least / MARGIN,)
+        self._least = min(self._least, score(new))
         if image != self._image and score(new) < score(old):
             self.champion, self._image = candidate, image
             self.crowned(candidate, stage, new)
@@ -119,26 +147,37 @@ class Contest:
         return best
 
     def _many_climbs(self, origins: Sequence[Candidate]) -> None:
-        """Start afresh for a while, then climb again from the best few, then polish the best of all."""
+        """Explore for a while, then climb again from the best few, then polish the best of all."""
         [label], start = self.champion.blocks, monotonic()
-        last_start, deadline = (start + p * (self.deadline - start) for p in (STARTS_PART, 1 - LAST_PART))
-        peaks = [(self.offer(self.champion, "start"), self.champion)]
-        while monotonic() < deadline:
-            if afresh := monotonic() < last_start:
-                origin = rechoose(self.random.choice(origins), label, self.random)
-                peaks.append((inf, origin))
-                rank = len(peaks) - 1
+        explored, deadline = (start + p * (self.deadline - start) for p in (EXPLORING_PART, 1 - LAST_PART))
+        peaks = {_kind(self.champion): _Peak(self.champion, self.offer(self.champion, "start"))}
+        for turn in count():
+            if (now := monotonic()) >= deadline:
+                break
+            hope = HOPE * ((deadline - now) / (deadline - start)) ** 0.5
+            peak = min(peaks.values(), key=lambda p: p.score * (1 - hope / (1 + p.tries) ** 0.5))
+            if now < explored and turn % TURNS_TO_A_START == 0:
+                climb = self._climb(rechoose(self.random.choice(origins), label, self.random))
+                climb.choose(label, deadline, CHOICES)
+            elif now < explored:
+                climb = self._climb(self._new_kind(peak.candidate, peaks))
+                peak.tries += 1
             else:
-                peaks.sort(key=lambda peak: peak[0])
-                spread = 1 + len(peaks) * (deadline - monotonic()) / (deadline - start)
-                rank = min(len(peaks) - 1, int(spread * self.random.random() ** 2))
-                # No other move can beat a polished order, so the polish is given up and done again.
-                block = peaks[rank][1].blocks[label]
-                origin = peaks[rank][1].with_block(block.reordered(block.order))
-            climb = self._climb(origin)
-            climb.choose(label, deadline, START_CHOICES if afresh else AGAIN_CHOICES)
+                climb = self._climb(_unpolished(peak.candidate))
+                peak.tries += 1
             climb.order(label, deadline, ORDERS)
             climb.polish(label, deadline, POLISHES)
-            if (reached := self.offer(climb.best, "polish")) < peaks[rank][0]:
-                peaks[rank] = reached, climb.best
+            reached, kind = self.offer(climb.best, "polish"), _kind(climb.best)
+            if kind not in peaks or reached < peaks[kind].score:
+                peaks[kind] = _Peak(climb.best, reached, peaks[kind].tries // 2 if kind in peaks else 0)
         self._climb(self.champion).last_polish(label, self.deadline)
+
+    def _new_kind(self, peak: Candidate, seen: Container[object]) -> Candidate:
+        """The fastest of some neighbours not yet climbed from. It may start slower, and still end faster."""
+        [label] = peak.blocks
+        neighbours = (rechoose(peak, label, self.random) for _ in range(2 * BATCH))
+        if not (new := [one for one in neighbours if _kind(one) not in seen]):
+            return _unpolished(peak)
+        climb = self._climb(new[0])
+        climb.challenge(new[1:], label, "choices", self.deadline)
+        return climb.best

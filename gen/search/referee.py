@@ -15,7 +15,6 @@ from collections.abc import Sequence
 from itertools import accumulate
 from math import prod
 from pathlib import Path
-from statistics import median
 from time import monotonic
 
 from forge25519.bench import clock, native
@@ -23,13 +22,14 @@ from forge25519.gen.search.counters import count_events
 from forge25519.verify.errors import InputError
 
 Figures = tuple[float, ...]  # cycles a call in each mode
+Run = tuple[float, list[Figures]]  # its crowding, and each lane's figures
 
 MODES = {"latency": clock.latency, "throughput": clock.throughput}
 HANG_SECONDS = 1.0  # of CPU time, for one run
 ROUNDS = 4  # in a run; the slowest is dropped
 CROWDED = 1.18  # times the calm figure: another thread has the core
 CALM_SHARE = 0.02  # of all runs lie below the calm figure; the very least may be misreadings
-PATIENCE = 2.0  # seconds without a quiet run, after which crowded ones count
+PATIENCE = 15.0  # seconds without a quiet run, after which crowded ones count
 LEEWAY = 0.0012  # how far behind a rival may fall at first, for each square root of the runs
 OUTLIER = 0.02  # the most that one run counts for
 RUNS_IN_PLACE = 4  # before the code changes places
@@ -93,30 +93,41 @@ class Referee:
         """The clock, in words."""
         return self.clock.description
 
-    def duel(self, holder: bytes, rival: bytes, calls: int, runs: int, deadline: float) -> Figures | None:
-        """The rival's figures if it is no slower. Most are slower, and are dropped after a run or two."""
+    def duels(
+        self, holder: bytes, rivals: Sequence[bytes], calls: int, runs: int, deadline: float
+    ) -> tuple[int, bool]:
+        """Try rivals until one wins or the time is up: how many were timed, and whether the last won."""
+        for tried, rival in enumerate(rivals):
+            if monotonic() > deadline:
+                return tried, False
+            if self._wins(holder, rival, calls, runs, deadline):
+                return tried + 1, True
+        return len(rivals), False
+
+    def _wins(self, holder: bytes, rival: bytes, calls: int, runs: int, deadline: float) -> bool:
+        """Whether the rival is no slower. Most are slower, and are dropped after a run or two."""
         track = self._track([holder, rival])
-        lead, results = 0.0, list[Figures]()
-        while len(results) < runs:
-            swapped = len(results) // RUNS_IN_PLACE % 2  # so that neither gains from its address
+        lead, done = 0.0, 0
+        while done < runs:
+            swapped = done // RUNS_IN_PLACE % 2  # so that neither gains from its address
             track.place([rival, holder] if swapped else [holder, rival])
             figures, crowding = track.run((calls, calls))
             if monotonic() > deadline:
-                return None
+                return False
             if self._is_quiet(crowding) or monotonic() > self._last_quiet + PATIENCE:
-                results.append(figures[1 - swapped])
-                gain = score(figures[swapped]) / score(results[-1]) - 1
+                done += 1
+                gain = score(figures[swapped]) / score(figures[1 - swapped]) - 1
                 lead += max(-OUTLIER, min(OUTLIER, gain))
-                if lead < -LEEWAY * runs**0.5 * (1 - len(results) / runs):
-                    return None
-        return medians(results)
+                if lead < -LEEWAY * runs**0.5 * (1 - done / runs):
+                    return False
+        return True
 
     def measure(
         self, images: Sequence[bytes], calls: Sequence[int], seconds: float, deadline: float
-    ) -> list[tuple[float, list[Figures]]]:
+    ) -> list[Run]:
         """Race them all, each in every lane, for so long; or on to the deadline, for want of quiet runs."""
         track, count = self._track(images), len(images)
-        runs: list[tuple[float, list[Figures]]] = []
+        runs: list[Run] = []
         enough, quiet, least = monotonic() + seconds, 0, RUNS_IN_PLACE * count
         while len(runs) < least or monotonic() < min(
             deadline, enough if quiet >= least else max(enough, self._last_quiet + PATIENCE)
@@ -155,11 +166,6 @@ class Referee:
 def score(figures: Figures) -> float:
     """The one number that a search lowers: the geometric mean, in which 1% counts the same in each mode."""
     return float(max(prod(figures), 1e-9) ** (1 / len(figures)))
-
-
-def medians(runs: Sequence[Figures]) -> Figures:
-    """The median in each mode."""
-    return tuple(map(median, zip(*runs, strict=True)))
 
 
 def serve() -> None:

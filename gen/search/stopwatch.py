@@ -7,11 +7,12 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from math import inf
+from statistics import median
 from time import monotonic
 from typing import Any, Self
 
 from forge25519.gen.search import referee
-from forge25519.gen.search.referee import CROWDED, RUNS_IN_PLACE, Figures, medians, score
+from forge25519.gen.search.referee import CROWDED, RUNS_IN_PLACE, Figures, Run, score
 from forge25519.verify.errors import InputError
 
 BURST_CYCLES = 12_000  # long against one step of the timestamp counter
@@ -24,10 +25,15 @@ class CrashError(InputError):
     """The code that was being timed ended the referee."""
 
 
-def _of_quietest(runs: Sequence[tuple[float, list[Figures]]]) -> list[Figures]:
-    limit = CROWDED * sorted(crowding for crowding, _ in runs)[RUNS_IN_PLACE - 1]
+def _crowding(runs: Sequence[Run]) -> float:
+    """That of the quietest few."""
+    return sorted(crowding for crowding, _ in runs)[RUNS_IN_PLACE - 1]
+
+
+def _of_quietest(runs: Sequence[Run]) -> list[Figures]:
+    limit = CROWDED * _crowding(runs)
     quiet = (figures for crowding, figures in runs if crowding <= limit)
-    return [medians(of_one) for of_one in zip(*quiet, strict=True)]
+    return [tuple(map(median, zip(*of_one, strict=True))) for of_one in zip(*quiet, strict=True)]
 
 
 class Stopwatch:
@@ -46,20 +52,29 @@ class Stopwatch:
         self._settings = inputs, modes, event
         self._child: subprocess.Popen[bytes] | None = None
         self.timed = self.crashed = 0  # rivals in duels
+        self.calm = inf  # the least crowding seen
 
     def describe(self) -> str:
         """The clock, in words."""
         return str(self._ask("describe"))
 
-    def duel(self, holder: bytes, rival: bytes, calls: int, runs: int, deadline: float) -> Figures | None:
-        """The rival's figures if it is no slower over so many runs. One that crashes or hangs has lost."""
-        self.timed += 1
+    def first_winner(
+        self, holder: bytes, rivals: Sequence[bytes], calls: int, runs: int, deadline: float
+    ) -> int | None:
+        """The first rival that is no slower over so many runs. One that crashes or hangs has lost.
+
+        They go together because, on a busy machine, each message waits its turn for the CPU.
+        """
         try:
-            figures: Figures | None = self._ask("duel", holder, rival, calls, runs, deadline)
+            tried, won = self._ask("duels", holder, rivals, calls, runs, deadline)
         except CrashError:
+            if len(rivals) > 1:
+                alone = (self.first_winner(holder, [rival], calls, runs, deadline) for rival in rivals)
+                return next((n for n, winner in enumerate(alone) if winner is not None), None)
+            tried, won = 1, False
             self.crashed += 1
-            return None
-        return figures
+        self.timed += tried
+        return tried - 1 if won else None
 
     def calls(self, image: bytes) -> int:
         """How many calls of this code make a burst."""
@@ -73,7 +88,9 @@ class Stopwatch:
         self, images: Sequence[bytes], calls: Sequence[int], seconds: float, deadline: float = inf
     ) -> list[Figures]:
         """The median figures of each in the quietest runs. It waits for some, but not past the deadline."""
-        return _of_quietest(self._ask("measure", images, calls, seconds, deadline))
+        runs = self._ask("measure", images, calls, seconds, deadline)
+        self.calm = min(self.calm, _crowding(runs))
+        return _of_quietest(runs)
 
     def measure_all(self, images: Sequence[bytes], calls: int = 1) -> list[Figures]:
         """The same for many, a few at a time. Of two passes, one perhaps crowded, the better counts."""
@@ -84,13 +101,21 @@ class Stopwatch:
         )
         return [min(first, second, key=score) for first, second in zip(*passes, strict=True)]
 
-    def measure_afresh(self, images: Sequence[bytes], calls: Sequence[int], seconds: float) -> list[Figures]:
-        """The same, pooled over new processes: each has its own addresses, which can move a figure."""
-        runs, start = [], monotonic()
-        for done in range(PROCESSES):
+    def measure_afresh(
+        self, images: Sequence[bytes], calls: Sequence[int], seconds: float, patience: float = 0.0
+    ) -> list[Figures]:
+        """The same, pooled over new processes: each has its own addresses, which can move a figure.
+
+        While the core is more crowded than it has been known to be, this goes on for `patience` seconds more.
+        """
+        runs: list[Run] = []
+        give_up, done = monotonic() + seconds + patience, 0
+        while done < PROCESSES or (_crowding(runs) > CROWDED * self.calm and monotonic() < give_up):
             self.close()
-            left = start + seconds * (done + 1) / PROCESSES
-            runs += self._ask("measure", images, calls, seconds / PROCESSES, left)
+            runs += self._ask(
+                "measure", images, calls, seconds / PROCESSES, monotonic() + seconds / PROCESSES
+            )
+            done += 1
         return _of_quietest(runs)
 
     def count(self, image: bytes, calls: int) -> dict[str, float]:

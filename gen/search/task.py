@@ -21,7 +21,7 @@ from forge25519.gen.search.adapter import needs_adapter
 from forge25519.gen.search.contest import Contest
 from forge25519.gen.search.images import images
 from forge25519.gen.search.modelled import choose_algorithm, climb, effort_for
-from forge25519.gen.search.referee import MODES, Figures, score
+from forge25519.gen.search.referee import MODES, PATIENCE, Figures, score
 from forge25519.gen.search.stopwatch import PROCESSES, Stopwatch
 from forge25519.gen.uarch import Model
 from forge25519.verify.report import Progress
@@ -161,7 +161,8 @@ def _on_hardware(task: Task, log: _Log) -> tuple[Plan, Tuned]:
     rivals = [incumbent, task.build(contest.champion.plan(task.seed))]
     codes, calls = images(rivals), contest.calls
     with stopwatch_for(incumbent) as second:
-        figures = second.measure_afresh(codes, [calls] * 2, confirming)
+        second.calm = stopwatch.calm
+        figures = second.measure_afresh(codes, [calls] * 2, confirming, min(PATIENCE, task.seconds / 4))
         wanted = [_modes(incumbent).index(mode) for mode in _modes(incumbent, task.goal)]
         old, new = (tuple(of_one[n] for n in wanted) for of_one in figures)
         won = codes[0] != codes[1] and score(new) < score(old)

@@ -44,7 +44,7 @@ class Climb:
         """Answer each topic alike throughout the block, then change single decisions."""
         for topic in topics(self.best, label):
             if monotonic() < deadline:
-                self._challenge(sweep(self.best, label, topic, self.random), label, "choices", deadline)
+                self.challenge(sweep(self.best, label, topic, self.random), label, "choices", deadline)
         self.choose(label, deadline)
 
     def choose(self, label: str, deadline: float, steps: float = inf) -> None:
@@ -61,12 +61,13 @@ class Climb:
             return
         block, image_of = self.best.blocks[label], splicer(self.best, label)
         order, holder = block.polish, image_of(block.polish)
-        while steps > 0 and (now := monotonic()) < deadline:
-            steps -= 1
-            trial = block.polishes.neighbour(order, self.random)
+        last = self.stopwatch.timed + steps
+        while self.stopwatch.timed < last and (now := monotonic()) < deadline:
+            trials = [block.polishes.neighbour(order, self.random) for _ in range(BATCH)]
+            rivals = list(map(image_of, trials))
             runs = max(self.runs, round(last_runs * (now - start) / (deadline - start)))
-            if self.stopwatch.duel(holder, rival := image_of(trial), self.calls, runs, deadline):
-                order, holder = trial, rival
+            if (won := self.stopwatch.first_winner(holder, rivals, self.calls, runs, deadline)) is not None:
+                order, holder = trials[won], rivals[won]
                 self.best = self.best.with_block(block.polished(order))
             self.report(self.best, self._stage(label, "polish"))
 
@@ -81,15 +82,20 @@ class Climb:
             while len(rivals) < BATCH and monotonic() < halfway:
                 rivals.append(move(self.best, label, self.random))
             steps -= len(rivals)
-            self._challenge(rivals, label, stage, deadline)
+            self.challenge(rivals, label, stage, deadline)
 
-    def _challenge(self, rivals: Sequence[Candidate], label: str, stage: str, deadline: float) -> None:
+    def challenge(self, rivals: Sequence[Candidate], label: str, stage: str, deadline: float) -> None:
+        """Let each rival duel with the best so far."""
         if not rivals:
             return
         holder, *codes = images([self.best, *rivals], label)
-        for code, rival in dict(zip(codes, rivals, strict=True)).items():
-            if code != holder and self.stopwatch.duel(holder, code, self.calls, self.runs, deadline):
-                self.best, holder = rival, code
+        by_code = dict(zip(codes, rivals, strict=True))
+        waiting = [code for code in by_code if code != holder]
+        while (
+            won := self.stopwatch.first_winner(holder, waiting, self.calls, self.runs, deadline)
+        ) is not None:
+            holder, waiting = waiting[won], waiting[won + 1 :]
+            self.best = by_code[holder]
         self.report(self.best, self._stage(label, stage))
 
     def _stage(self, label: str, stage: str) -> str:

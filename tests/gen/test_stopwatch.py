@@ -36,13 +36,10 @@ def require_software_events():
 
 def test_a_rival_that_crashes_or_hangs_loses_and_the_duels_go_on(codes):
     with Stopwatch([[1]], ["throughput"]) as stopwatch:
-        wins = {
-            name: bool(stopwatch.duel(codes["long"], codes[name], 8, 8, inf)) for name in ("crash", "hang")
-        }
-        assert wins == {"crash": False, "hang": False}
-        assert stopwatch.duel(codes["long"], codes["short"], 8, 8, inf)
-        assert not stopwatch.duel(codes["short"], codes["long"], 8, 8, inf)
-        assert not stopwatch.duel(codes["long"], codes["short"], 8, 8, deadline=0.0)
+        short, long, crash, hang = codes.values()
+        assert stopwatch.first_winner(long, [crash, hang, short, crash], 8, 8, inf) == 2
+        assert stopwatch.first_winner(short, [long, long], 8, 8, inf) is None
+        assert stopwatch.first_winner(long, [short], 8, 8, deadline=0.0) is None
         assert (stopwatch.timed, stopwatch.crashed) == (5, 2)
         with pytest.raises(CrashError, match="Illegal instruction"):
             stopwatch.measure([codes["crash"]], [1], 0.0)
