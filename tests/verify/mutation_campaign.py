@@ -1,6 +1,6 @@
 """Plants one fault at a time in correct code and counts the verdicts.
 
-    python tests/verify/mutation_campaign.py --kernels 2400 --ladders 90 --vectors 40
+    PYTHONPATH=tests python tests/verify/mutation_campaign.py --kernels 2400 --ladders 90 --vectors 40
 
 The prover is kept from the samples that would give a mutant away, so only its logic can refuse one. Each
 mutant that it does prove then runs against big integers, on this CPU or for Arm under Unicorn, and must turn
