@@ -22,6 +22,7 @@ from forge25519.gen.options import NO_OPTIONS, Options
 from forge25519.verify.errors import InputError, unknown
 
 BUILTIN = Path(uarch_models.__file__).parent
+_REMEDY = "correct the model (see docs/models.md)"
 
 
 class Uop(NamedTuple):
@@ -216,13 +217,21 @@ class Model(_Table):
 
 def load_model(path: Path) -> Model:
     """Read a model file."""
-    return read_record(path, tomllib.loads, Model, "correct the model (see docs/models.md)")
+    model = read_record(path, tomllib.loads, Model, _REMEDY)
+    if "options" in model.model_fields_set:
+        raise InputError(f"{path}: at options: these go on the command line; {_REMEDY}")
+    # A misspelt feature would silently cost an engine, and no CPU would be found to have it.
+    known = sorted({name for each in builtin_models() if each.isa == model.isa for name in each.features})
+    for name in sorted(model.features.difference(known)):
+        fault = unknown("CPU feature", name, known) if known else f"{model.isa} has none to choose; write []"
+        raise InputError(f"{path}: at features: {fault}; {_REMEDY}")
+    return model
 
 
 @cache
 def builtin_models() -> list[Model]:
     """The models that ship with the tool, by name."""
-    return [load_model(path) for path in sorted(BUILTIN.glob("*.toml"))]
+    return [read_record(path, tomllib.loads, Model, _REMEDY) for path in sorted(BUILTIN.glob("*.toml"))]
 
 
 def model_for(cpu: Cpu) -> tuple[Model, str]:

@@ -80,6 +80,8 @@ def test_files_as_people_save_them(tmp_path):
         ('name = "skylake"', 'name = "../up"', r"at name"),
         ("version = 1", "version = 2", r"at version"),
         ('isa = "x86-64"', 'isa = "mips"', r"unknown isa"),
+        ('"adx"', '"adc"', r"at features: unknown CPU feature 'adc' \(did you mean adx\?\)"),
+        ("[core]", 'options = { reserve = ["r15"] }\n[core]', r"at options"),
         ("version = 1", "version = " + "[" * 5000, r"recursion"),
         ("version = 1", "#" * 2**22 + "\nversion = 1", r"larger than the limit"),
     ],
