@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
+from pydantic import BaseModel, BeforeValidator, ConfigDict, FiniteFloat, PlainSerializer
 
 from forge25519.gen.files import read_record
 from forge25519.gen.options import Options
@@ -21,6 +21,8 @@ def _expand(text: object) -> object:
     order: list[int] = []
     for run in text.split():
         first, _, last = run.partition("-")
+        if not (first.isdecimal() and (last or first).isdecimal()):
+            raise ValueError(f"{run[:20]!r} is neither a number nor a run such as 0-3")
         items = range(int(first), int(last or first) + 1)
         if items.stop > MAX_ITEMS or len(order) > MAX_ITEMS:
             raise ValueError(f"an order has at most {MAX_ITEMS} items")
@@ -54,8 +56,8 @@ class BlockPlan(_Record):
 class Measurement(_Record):
     """What the planned code took on real hardware. Straight-line kernels have both figures."""
 
-    cycles: float
-    throughput: float | None = None
+    cycles: FiniteFloat
+    throughput: FiniteFloat | None = None
     cpu: str
     clock: str
 

@@ -140,6 +140,8 @@ def test_a_plan_with_an_illegal_order_is_rescheduled_and_says_so(forge, out):
         (lambda plan: plan.update(version=9), "at version"),
         (lambda plan: plan.update(kernel="other"), "a plan for 'other'"),
         (lambda plan: plan["blocks"]["start"].update(order="0-99999999999"), "at blocks.start.order"),
+        (lambda plan: plan["blocks"]["start"].update(order="0 -1"), "'-1' is neither a number nor a run"),
+        (lambda plan: plan.update(measured={"cycles": float("nan")}), "at measured.cycles"),
     ],
 )
 def test_a_faulty_plan_is_refused(forge, out, change, message):
