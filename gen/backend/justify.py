@@ -28,7 +28,8 @@ def justify(
         for k, value in enumerate(instr.ins):
             if value in made:
                 maker, delay = made[value]
-                before[n].append((maker, lag := max(delay - costs[n].slack(k), 1)))
+                lag = max(delay - costs[n].slack(k), 1)  # never 0, so sorting by time puts makers first
+                before[n].append((maker, lag))
                 after[maker].append((n, lag))
 
     to_end = [-n for n in range(len(instrs))]

@@ -70,7 +70,7 @@ class Narrow(ABC):
 
     @abstractmethod
     def select(self, bit: Value, if_set: Sequence[Value], if_clear: Sequence[Value]) -> list[Value]:
-        """One of two lists of registers, by a secret bit."""
+        """One of two lists of registers, by a secret bit: a word of all ones or all zeros."""
 
     @abstractmethod
     def scale(self, limb: Limb, factors: tuple[int, int]) -> Value:

@@ -15,9 +15,9 @@ SHIFTS = tuple(accumulate(WIDTHS[:-1], initial=0))
 CARRIED = tuple(2**width + 2 ** (width - 3) for width in WIDTHS)
 
 # Where carry chains start. More chains take less time and one more carry each.
-STARTS = ("0 5", "8 3", "9 4", "7 2", "1 6", "8", "0", "9", "0 3 7", "8 1 5", "0 2 4 6 8")
-EXACT = "8"  # this one alone leaves every limb but the last within its width
-TOGETHER = ("10", "6", "5", "4", "3", "2")  # columns that are summed side by side
+CARRY_STARTS = ("0 5", "8 3", "9 4", "7 2", "1 6", "8", "0", "9", "0 3 7", "8 1 5", "0 2 4 6 8")
+EXACT_START = "8"  # this one alone leaves every limb but the last within its width
+COLUMNS_TOGETHER = ("10", "6", "5", "4", "3", "2")  # columns that are summed side by side
 
 Term = Callable[[], tuple[Limb, Limb]]
 
@@ -59,12 +59,17 @@ class TenLimbs:
     def multiply(
         self, a: Limbs, b: Limbs, addend: Sequence[Column] = (), *, exact: bool = False
     ) -> list[Column]:
-        """The carried columns of a b + addend. If a is b, each cross product is made once."""
-        starts = [int(k) for k in (EXACT if exact else self.choices.pick("carries", STARTS)).split()]
+        """The carried columns of a b + addend. If a is b, each cross product is made once.
+
+        With `exact`, no column but the last exceeds its width, so they can be packed into words.
+        """
+        starts = [
+            int(k) for k in (EXACT_START if exact else self.choices.pick("carries", CARRY_STARTS)).split()
+        ]
         ends = [*starts[1:], starts[0]]
         chains = [range(start, end + COUNT * (end <= start)) for start, end in zip(starts, ends, strict=True)]
         order = [k % COUNT for step in zip_longest(*chains) for k in step if k is not None]
-        together = int(self.choices.pick("together", TOGETHER))
+        together = int(self.choices.pick("together", COLUMNS_TOGETHER))
 
         terms, columns, waiting = self._terms(a, b), dict(enumerate(addend)), order[:]
         for done in range(together, COUNT + together, together):

@@ -15,11 +15,20 @@ from forge25519.gen.fields.umaddl import Umaddl
 from forge25519.gen.ir import Value
 from forge25519.gen.lower.facts import Cut
 from forge25519.gen.lower.pairing import Group, PairWalk
-from forge25519.gen.lower.pairs import Half, Held, Mover, Pair, Single, moves, record_pair, record_single
+from forge25519.gen.lower.pairs import (
+    Half,
+    Held,
+    Mover,
+    Pair,
+    Single,
+    pairing_cost,
+    record_pair,
+    record_single,
+)
 from forge25519.gen.lower.scalar import ScalarLowering
 from forge25519.gen.placement import Pairing
 
-_EVEN = WIDTHS[0]
+_EVEN_BITS = WIDTHS[0]
 
 
 class HybridLimbs:
@@ -91,7 +100,9 @@ class HybridLimbs:
         self.scalar.builder.note = self.scalar.choices.place = node.name
         single, engine = self.mover.single(self.held[state]), self.scalar.engine
         limbs = [
-            Natural((engine.add_shifted(even.value, odd.value, _EVEN),), even.max + (odd.max << _EVEN))
+            Natural(
+                (engine.add_shifted(even.value, odd.value, _EVEN_BITS),), even.max + (odd.max << _EVEN_BITS)
+            )
             for even, odd in zip(single.limbs[::2], single.limbs[1::2], strict=True)
         ]
         self.scalar.record(node, unsaturated.join(limbs, self.scalar.field.naturals), single.name)
@@ -100,16 +111,11 @@ class HybridLimbs:
         scalar = self.scalar
         scalar.builder.note = scalar.choices.place = node.name
         number, name = scalar.within(node, Need.TIGHT)
-        columns = [
-            column
-            for (word,), maximum in (
-                (p.words, p.max) for p in unsaturated.split(number, scalar.field.naturals)
-            )
-            for column in (
-                Column(word, 2**_EVEN - 1, _EVEN),
-                Column(scalar.engine.shift_right(word, _EVEN), maximum >> _EVEN),
-            )
-        ]
+        columns = []
+        for wide in unsaturated.split(number, scalar.field.naturals):  # 51 bits: an even limb and an odd one
+            [word] = wide.words
+            columns.append(Column(word, 2**_EVEN_BITS - 1, _EVEN_BITS))
+            columns.append(Column(scalar.engine.shift_right(word, _EVEN_BITS), wide.max >> _EVEN_BITS))
         return record_single(self.facts, node.name, self.alone.narrow(columns), name)
 
     def _engine(self, group: Sequence[Node]) -> Narrow:
@@ -146,7 +152,8 @@ class HybridLimbs:
         field, args = self.alone, node.args[-2:]
         multiple = next((arg for arg in args if arg.factor), None)
         if node.op is Op.ADD and multiple:  # the sum starts the columns, and the multiple alone is dead code
-            a, b, c = self._singles([*multiple.args, args[args[0] is multiple]])
+            addend = args[1] if args[0] is multiple else args[0]
+            a, b, c = self._singles([*multiple.args, addend])
             columns = field.multiply(a.limbs, b.limbs, [Column(limb.value, limb.max) for limb in c.limbs])
             return field.narrow(columns), [f"{a.name} * {b.name} + {c.name}"]
         a, b = self._singles(args)
@@ -161,7 +168,7 @@ class HybridLimbs:
         kinds = {(Op.ADD if node.op is Op.SUB else node.op, node.args[:-2]) for node in group}
         assert len(kinds) == 1, "a pair is two products, two sums or differences, or two selects by one bit"
         first, second = min(
-            product(*map(self._operand_orders, group)), key=lambda lanes: sum(map(moves, *lanes))
+            product(*map(self._operand_orders, group)), key=lambda lanes: sum(map(pairing_cost, *lanes))
         )
         a, b = map(self.mover.pair, first, second)
         formulas = list(map(self._formula, group, a.names, b.names))

@@ -12,7 +12,7 @@ from forge25519.gen.lower.scalar import ScalarLowering
 from forge25519.gen.lower.state import WordState
 from forge25519.gen.placement import Pairing
 
-_FIELDS = (*WIDTHS[:-1], SIZE * WORD_BITS - SHIFTS[-1])
+_CUT_WIDTHS = (*WIDTHS[:-1], SIZE * WORD_BITS - SHIFTS[-1])  # the last limb also takes bit 255
 
 
 class HybridWords(WordState):
@@ -54,7 +54,7 @@ class HybridWords(WordState):
         numbers = (self.scalar.field.naturals.padded(element.number, SIZE) for element in elements)
         words = list(map(self.neon.from_words, *numbers))
         fields = [
-            self.neon.bit_field(words, start, bits) for start, bits in zip(SHIFTS, _FIELDS, strict=True)
+            self.neon.bit_field(words, start, bits) for start, bits in zip(SHIFTS, _CUT_WIDTHS, strict=True)
         ]
         stems = [node.name for node in nodes]
         return record_pair(self.scalar.facts, stems, self.field.narrow(fields), [e.name for e in elements])

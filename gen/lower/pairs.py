@@ -119,10 +119,12 @@ class Mover:
         ]
 
 
-def moves(first: Held, second: Held) -> int:
+def pairing_cost(first: Held, second: Held) -> int:
     """About how many instructions it takes, for each register, to put two elements side by side."""
     if isinstance(first, Single) and isinstance(second, Single):
         return 4
     if isinstance(first, Half) and isinstance(second, Half):
-        return 1 if first.lane == second.lane else first.lane if first.pair is second.pair else 2
+        if first.lane == second.lane:
+            return 1
+        return first.lane if first.pair is second.pair else 2  # one pair is in place already, or swapped
     return 3 + any(isinstance(held, Half) and held.lane != lane for lane, held in enumerate((first, second)))
