@@ -19,7 +19,7 @@ from forge25519.verify.errors import InputError
 from forge25519.verify.toolchain import FREESTANDING_C, Toolchain
 
 MACHINES = ("EM_X86_64", "EM_AARCH64")
-ARM_STATEMENT = re.compile(rb"(?im)(?:^|[;:])[ \t]*(?:\.arch[ \t]+armv|(?:ldp|ldr|stp)[ \t]+\w+[ \t]*,)")
+ARM_STATEMENT = re.compile(rb"(?im)(?:^|[;:\r])[ \t]*(?:\.arch[ \t]+armv|(?:ldp|ldr|stp)[ \t]+\w+[ \t]*,)")
 MAX_FILE_BYTES = 16 << 20
 MAX_CODE_BYTES = 1 << 20
 

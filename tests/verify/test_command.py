@@ -11,6 +11,7 @@ from forge25519.gen.cli.main import main
 from forge25519.verify.api import verify_file
 from forge25519.verify.contracts import Representation
 from forge25519.verify.errors import InputError
+from forge25519.verify.objects import source_isa
 from forge25519.verify.report import Verdict
 from forge25519.verify.toolchain import Toolchain
 
@@ -33,6 +34,13 @@ def command(monkeypatch, capsys):
         return stop.value.code, output.out, output.err
 
     return run
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_arm_assembly_is_recognised_whatever_ends_its_lines(tmp_path, line_end):
+    path = tmp_path / "f.S"
+    path.write_bytes(line_end.join(["f:", "    ldr x2, [x1]", "    ret"]).encode())
+    assert source_isa(path) == "aarch64"
 
 
 def test_each_answer_has_its_exit_status(tmp_path, command):
