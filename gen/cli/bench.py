@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from forge25519.gen.cli.console import JsonOption, messages, progress_bar, results
+from forge25519.gen.cli.generate import KernelOption
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -20,7 +21,7 @@ REFUTED = 1
 
 def bench(
     out: Annotated[Path, typer.Option(help="Folder of generated code.")] = Path("out"),
-    kernel: Annotated[list[str] | None, typer.Option(help="Measure only this kernel. Repeatable.")] = None,
+    kernels: KernelOption = None,
     seconds: Annotated[int, typer.Option(min=0, help="How long to race.")] = 20,
     leakage: Annotated[bool, typer.Option("--leakage", help="Test whether time depends on secrets.")] = False,
     samples: Annotated[
@@ -32,15 +33,17 @@ def bench(
     from forge25519.bench.contenders import WrongAnswerError
     from forge25519.bench.leakage import LeakageReport, look_for_leaks
     from forge25519.bench.suite import benchmark
+    from forge25519.gen.curves.catalogue import find_routines
     from forge25519.gen.library import scratch_library
 
+    symbols = [routine.kernel.name for routine in find_routines(kernels)] if kernels else []
     report: Report | LeakageReport
     try:
         with progress_bar() as progress, scratch_library(out) as library:
             if leakage:
-                report = look_for_leaks(out, kernel or (), library, samples, progress)
+                report = look_for_leaks(out, symbols, library, samples, progress)
             else:
-                report = benchmark(out, kernel or (), library, seconds, progress)
+                report = benchmark(out, symbols, library, seconds, progress)
     except WrongAnswerError as error:
         messages.print(f"wrong answer: {error}")
         raise typer.Exit(REFUTED) from error

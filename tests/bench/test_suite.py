@@ -107,7 +107,7 @@ def test_a_wrong_answer_is_status_1_and_no_figures(bench, tmp_path, body, sympto
 
 @pytest.mark.parametrize(
     ("arguments", "complaint"),
-    [(["--kernel", "mul"], "choose from curve25519_x25519"), (["--kernel", X25519], "forge25519 generate")],
+    [(["--kernel", "mull"], "unknown kernel 'mull'"), (["--kernel", "X25519"], "forge25519 generate")],
 )
 def test_a_kernel_that_cannot_be_raced_is_status_2(bench, tmp_path, arguments, complaint):
     write_model(tmp_path, "plain", {NEG: NEGATE})
