@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import inf
 from random import Random
 from statistics import correlation
 
@@ -10,7 +11,7 @@ from forge25519.bench.operations import X25519
 from forge25519.gen.calibrate.samples import nudged, replanned, shuffled
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.search.images import assemble, images
-from forge25519.gen.search.referee import MODES
+from forge25519.gen.search.referee import MODES, PATIENCE
 from forge25519.gen.search.task import stopwatch_for
 from forge25519.gen.uarch import Model
 
@@ -56,11 +57,14 @@ def spearman(xs: Sequence[float], ys: Sequence[float]) -> float:
     return correlation(ranks(xs), ranks(ys)) if min(len(set(xs)), len(set(ys))) > 1 else 0.0
 
 
-def predictions(candidate: Candidate, model: Model) -> list[Prediction]:
-    """Time a kernel, and simulate the same instructions on the model."""
+def predictions(candidate: Candidate, model: Model, calm: float = inf) -> list[Prediction]:
+    """Time a kernel, when the core is about as `calm` as that, and simulate the same instructions."""
     codes = [*images([candidate]), *assemble(["ret"])]
     with stopwatch_for(candidate) as stopwatch:
-        timed, empty = stopwatch.measure_afresh(codes, list(map(stopwatch.calls, codes)), KERNEL_SECONDS)
+        stopwatch.calm = calm
+        timed, empty = stopwatch.measure_afresh(
+            codes, list(map(stopwatch.calls, codes)), KERNEL_SECONDS, PATIENCE
+        )
     name, modelled = candidate.routine.kernel.name, replace(candidate, model=model).cycles()
     return [
         Prediction(

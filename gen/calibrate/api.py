@@ -1,6 +1,8 @@
 """`calibrate`: writes a model of this CPU, and checks any model against it."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -24,7 +26,7 @@ from forge25519.gen.uarch import BUILTIN, Model, builtin_models, find_models, lo
 from forge25519.verify.errors import InputError
 from forge25519.verify.report import Progress
 
-WATCH_SECONDS = 1.0  # to learn what a quiet core looks like
+WATCH_SECONDS = 1.5
 ENGINES = 2  # whose ladders are ranked, those with most features first
 SCHEDULES = range(3, 1001)
 
@@ -56,8 +58,7 @@ def calibrate(
     isa = model_for(cpu)[0].instruction_set
     features = cpu.features & {feature for model in builtin_models() for feature in model.features}
     kit = Kit(isa, features)
-    with Stopwatch([[0]], ["throughput"]) as stopwatch:
-        stopwatch.measure(assemble(["ret"]), [1], WATCH_SECONDS)
+    with _watchful() as stopwatch:
         description = f"{cpu.brand} ({cpu.identity}), by forge25519 calibrate: {stopwatch.describe()}"
         core = measure_core(kit, partial(time_probes, kit, stopwatch), name, description, progress)
     progress("Fitting the scalar queue to field arithmetic", 0.85)
@@ -77,10 +78,12 @@ def check_model(uarch: str, *, schedules: int = 60, progress: Progress = quietly
     planned = [m for m in usable if (BUILTIN / "plans" / m.name).exists()]
     planned.sort(key=lambda m: (len(m.features), m.lists(cpu), m.default), reverse=True)
 
+    with _watchful() as stopwatch:
+        calm = stopwatch.calm
     found = []
     for n, routine in enumerate(ROUTINES.values()):
         progress(f"Timing {routine.kernel.name}", 0.3 * n / len(ROUTINES))
-        found += predictions(_built_in(routine, planned[0]), model)
+        found += predictions(_built_in(routine, planned[0]), model, calm)
     by_engine: dict[str, Candidate] = {}
     for ladder in (_built_in(ROUTINES[X25519], builtin) for builtin in planned):
         by_engine.setdefault(ladder.lowered.engine, ladder)
@@ -91,6 +94,14 @@ def check_model(uarch: str, *, schedules: int = 60, progress: Progress = quietly
         rankings.append(ranking(ladder, model, drawn, schedules))
     judged = f"measured on {cpu.brand} ({cpu.identity}): {best_clock().description}"
     return Accuracy(model.name, judged, planned[0].name, found, rankings)
+
+
+@contextmanager
+def _watchful() -> Iterator[Stopwatch]:
+    """A stopwatch that has learnt what a quiet core looks like."""
+    with Stopwatch([[0]], ["throughput"]) as stopwatch:
+        stopwatch.measure(assemble(["ret"]), [1], WATCH_SECONDS)
+        yield stopwatch
 
 
 def _built_in(routine: Routine, model: Model) -> Candidate:
