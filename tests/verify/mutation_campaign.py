@@ -123,7 +123,7 @@ def main():
         ladders = [ours(model, "curve25519_x25519") for model in engines]
         tally += campaign(ladders, -(-options.ladders // len(ladders)), options.seed, print)
     if options.vectors:
-        vectorised = [ours(engines[-1], "curve25519_x25519")]
+        vectorised = [ours(engines[-1], "curve25519_x25519", "ten limbs, three pairs" if is_arm else None)]
         tally += campaign(vectorised, options.vectors, options.seed, print, isa.VECTOR_PREFIXES)
     for (kind, outcome), count in sorted(tally.items()):
         print(f"{kind:20} {outcome:12} {count}")
