@@ -54,7 +54,7 @@ def choose_algorithm(
     routine: Routine, model: Model, random: Random, pinned: Mapping[str, str] = {}
 ) -> Candidate:
     """The formula, engine and strategies that the model rates fastest, given the `pinned` topics' answers."""
-    best = min(rivals(routine, model, random, pinned), key=lambda candidate: sum(candidate.cycles()))
+    best = min(rivals(routine, model, random, pinned), key=lambda c: sum(map(c.block_cycles, c.blocks)))
     return _swept(best, random, skip=pinned)
 
 

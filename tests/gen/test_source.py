@@ -6,6 +6,8 @@ import re
 import runpy
 import shlex
 import sys
+from contextlib import nullcontext
+from dataclasses import replace
 
 import pytest
 from formulas import P, random_program
@@ -20,7 +22,9 @@ from forge25519.gen.pipeline import Planned, generate, prove
 from forge25519.gen.search import modelled
 from forge25519.gen.source import load_routines, routine_for
 from forge25519.gen.uarch import builtin_models
+from forge25519.verify.api import verify_file
 from forge25519.verify.errors import InputError
+from forge25519.verify.report import NotProved, Verdict
 from forge25519.verify.specification import load_specification
 from forge25519.verify.toolchain import FREESTANDING_C, Toolchain
 
@@ -252,3 +256,27 @@ def test_tune_times_a_formula_that_the_harness_cannot_call_directly(forge, tmp_p
     entry = json.loads(forge("generate", *options)[1])[0]["kernels"]["wide"]
     assert (entry["measured"]["cycles"], entry["options"]["frame_pointer"]) == (result["after"][0], True)
     assert path.read_text() == before
+
+
+@pytest.mark.parametrize("verdict", [Verdict.UNDECIDED, Verdict.REFUTED])
+def test_an_undecided_winner_gives_way_to_default_choices_and_a_refuted_one_does_not(
+    verdict, tmp_path, monkeypatch
+):
+    def searched(routine, core, **_):
+        return Candidate.build(routine, core, {"multiply": "columns"}, {})
+
+    def doubt_the_first(path, **options):
+        reports.append(verify_file(path, **options))
+        return replace(reports[-1], verdict=verdict) if len(reports) == 1 else reports[-1]
+
+    reports, notices, source = [], [], write(tmp_path, "@kernel\ndef times(a, b):\n    return a * b\n")
+    monkeypatch.setattr("forge25519.gen.pipeline.search_formula", searched)
+    monkeypatch.setattr("forge25519.gen.pipeline.verify_file", doubt_the_first)
+    with pytest.raises(NotProved) if verdict is Verdict.REFUTED else nullcontext():
+        generate("skylake", out=tmp_path, source=source, progress=lambda what, _: notices.append(what))
+    if verdict is Verdict.REFUTED:
+        assert not (tmp_path / "skylake").exists()
+    else:
+        entry = json.loads((tmp_path / "skylake/manifest.json").read_text())["kernels"]["times"]
+        assert entry["sha256"] == reports[1].sha256 != reports[0].sha256
+        assert any("default choices" in notice for notice in notices)
