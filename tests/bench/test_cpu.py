@@ -69,6 +69,7 @@ def test_another_architecture_has_no_x86_features(monkeypatch):
     [
         (0x41, 0xD0C, "neoverse-n1", "it lists ARM implementer 0x41 part 0xd0c"),
         (0x41, 0xD40, "neoverse-v1", "it lists"),
+        (0x41, 0xD49, "neoverse-v2", "it lists"),
         (0x61, 0x023, "apple-m1", "it lists Apple"),
         (0x7E, 0xD40, "neoverse-n1", "no usable model lists implementer 0x7e part 0xd40"),
         (0, 0, "neoverse-n1", "MIDR cannot be read"),
