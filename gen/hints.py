@@ -35,6 +35,7 @@ def hints(candidate: Candidate) -> str:
         {
             "at": starts[cut.block][0],
             "round": cut.round,
+            **({"stride": cut.stride} if cut.stride > 1 else {}),
             "state": [_fact(fact, "means", starts[cut.block][1]) for fact in cut.state],
             "bits": [{"name": name, "word": _word(w, starts[cut.block][1])} for name, w in cut.bits.items()],
         }

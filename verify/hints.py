@@ -173,13 +173,14 @@ class StateBitHint(Strict):
 
 
 class Cut(Strict):
-    """The point before instruction `at`: the top of ladder round `round`, then of each next one down.
+    """The point before instruction `at`: the top of ladder round `round`, then of each `stride` further down.
 
     With a specification file the round is not read, since the cuts come in the order of its loops.
     """
 
     at: Annotated[int, Field(ge=0)]
     round: int = -1
+    stride: Annotated[int, Field(ge=1)] = 1
     state: tuple[StateHint, ...]
     bits: tuple[StateBitHint, ...] = ()
 

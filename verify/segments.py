@@ -110,7 +110,7 @@ class SymbolicRun:
         visits = self._visits[cuts[0].at]
         self._visits[cuts[0].at] += 1
         for cut in cuts[-1:] if visits else cuts:
-            self._cut(cut, cut.round - visits)
+            self._cut(cut, cut.round - cut.stride * visits)
 
     def _cut(self, cut: Cut, at_round: int) -> None:
         if not -1 <= at_round <= FIRST_ROUND:

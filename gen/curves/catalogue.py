@@ -12,10 +12,14 @@ from forge25519.verify.errors import InputError, unknown
 
 @dataclass(frozen=True)
 class Formula:
-    """One way to compute a routine. With a placement, that loop runs on a vector engine."""
+    """One way to compute a routine. With a placement, that loop runs on a vector engine.
+
+    The search may unroll the loops named in `unrollable`. Only X25519's proof can take two rounds at once.
+    """
 
     kernel: Kernel
     placement: Placement | Pairing | None = None
+    unrollable: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,10 @@ def single(kernel: Kernel, *, output: str = "z", top_level: bool = False) -> Rou
     return Routine({"as written": Formula(kernel)}, output, top_level)
 
 
+def _ladder(kernel: Kernel, placement: Placement | Pairing | None = None) -> Formula:
+    return Formula(kernel, placement, unrollable=("ladder",))
+
+
 _RFC_LADDER = x25519(three_level_ladder)
 ROUTINES = {
     routine.kernel.name: routine
@@ -86,12 +94,12 @@ ROUTINES = {
         single(field.bignum_inv_p25519, top_level=True),
         Routine(
             {
-                "three-level ladder": Formula(_RFC_LADDER),
-                "two-level ladder": Formula(x25519(two_level_ladder), EIGHT_LANES),
-                "ten limbs": Formula(_RFC_LADDER, Pairing("ladder", "umaddl")),
-                "ten limbs, three pairs": Formula(_RFC_LADDER, THREE_PAIRS),
-                "words, one pair": Formula(_RFC_LADDER, ONE_PAIR),
-                "words, two pairs": Formula(_RFC_LADDER, TWO_PAIRS),
+                "three-level ladder": _ladder(_RFC_LADDER),
+                "two-level ladder": _ladder(x25519(two_level_ladder), EIGHT_LANES),
+                "ten limbs": _ladder(_RFC_LADDER, Pairing("ladder", "umaddl")),
+                "ten limbs, three pairs": _ladder(_RFC_LADDER, THREE_PAIRS),
+                "words, one pair": _ladder(_RFC_LADDER, ONE_PAIR),
+                "words, two pairs": _ladder(_RFC_LADDER, TWO_PAIRS),
             },
             output="res",
             top_level=True,

@@ -156,6 +156,6 @@ class A64(Words):
         next_d = self.op("select.mi", d_if_swapped, d_if_not, swap)
         return next_d, self.op("select.mi", half_g, half_f, swap), next_g
 
-    def close_loop(self, counter: Value, updates: dict[Value, Value]) -> None:
-        remaining, flags = self.emit("flags.subsi", counter, 1)
+    def close_loop(self, counter: Value, updates: dict[Value, Value], rounds: int = 1) -> None:
+        remaining, flags = self.emit("flags.subsi", counter, rounds)
         self.builder.close_loop({**updates, counter: remaining}, self.isa.forms["branch"], flags)

@@ -127,5 +127,5 @@ class Words(ABC):
         """One divstep on signed words, with d = -delta - 1/2 and f = 2 half_f + 1."""
 
     @abstractmethod
-    def close_loop(self, counter: Value, updates: dict[Value, Value]) -> None:
-        """Count down, and go round again unless the counter was 0."""
+    def close_loop(self, counter: Value, updates: dict[Value, Value], rounds: int = 1) -> None:
+        """Count down by the rounds of one pass, and go again unless that ends below 0."""

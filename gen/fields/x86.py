@@ -122,8 +122,8 @@ class Baseline(Words):
         next_d = self.op("cmov.nz", d_if_not, d_if_swapped, swap)
         return next_d, self.op("cmov.nz", half_f, half_g, swap), next_g
 
-    def close_loop(self, counter: Value, updates: dict[Value, Value]) -> None:
-        remaining, _, sign = self.emit("sub", counter, 1)
+    def close_loop(self, counter: Value, updates: dict[Value, Value], rounds: int = 1) -> None:
+        remaining, _, sign = self.emit("sub", counter, rounds)
         self.builder.close_loop({**updates, counter: remaining}, self.isa.forms["branch"], sign)
 
 

@@ -37,6 +37,7 @@ class Cut:
 
     block: Block
     round: int
+    stride: int  # rounds from one visit to the next
     state: list[Fact] = field(default_factory=list)
     bits: dict[str, Value] = field(default_factory=dict)
 
@@ -79,7 +80,7 @@ class Facts:
         (cut.bits if cut else self.bits)[name] = word
         return name
 
-    def cut(self, block: Block, round_number: int) -> Cut:
+    def cut(self, block: Block, round_number: int, stride: int) -> Cut:
         """Record that an invariant holds at the start of this block."""
-        self.cuts.append(Cut(block, round_number))
+        self.cuts.append(Cut(block, round_number, stride))
         return self.cuts[-1]

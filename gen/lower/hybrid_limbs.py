@@ -96,6 +96,15 @@ class HybridLimbs:
         groups = ([following[node] for node in group] for group in self.state)
         return [r for group in groups for r in self._engine(group).registers(self._kept(group).limbs)]
 
+    def again(self) -> None:
+        self.walk.restart()
+        following = dict(zip(self.loop.state, self.loop.next_state, strict=True))
+        for group in self.state:
+            kept = self._kept([following[node] for node in group])
+            self.held.update(
+                (node, Half(kept, n) if isinstance(kept, Pair) else kept) for n, node in enumerate(group)
+            )
+
     def result(self, state: Node, node: Node) -> None:
         self.scalar.builder.note = self.scalar.choices.place = node.name
         single, engine = self.mover.single(self.held[state]), self.scalar.engine

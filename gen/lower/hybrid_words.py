@@ -31,6 +31,10 @@ class HybridWords(WordState):
             else:
                 self._multiply(group)
 
+    def again(self) -> None:
+        self.walk.restart()
+        super().again()
+
     def _multiply(self, nodes: Group) -> None:
         scalar, neon = self.scalar, self.neon
         assert all(node.op is Op.MUL for node in nodes), "only products are worth the journey"

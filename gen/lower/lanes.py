@@ -5,7 +5,7 @@ differs between those cases ends up in a shuffle's indices or in a mask.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import TypeVar
 
@@ -102,6 +102,9 @@ class LaneState:
         assert self.rows[-1].cells == expected, "the last row must be the next state"
         assert all(limb.max <= PRODUCT_MAX for limb in self.rows[-1].limbs), "the loop's bounds must close"
         return [limb.value for limb in self.rows[-1].limbs]
+
+    def again(self) -> None:
+        self.rows = [replace(self.rows[-1], cells=self.rows[0].cells)]
 
     def result(self, state: Node, node: Node) -> None:
         [row], lane = self.rows, self.placement.state.index(state.name)

@@ -20,7 +20,11 @@ class PairWalk:
         wanted = (*(node for node in loop.body if node.kind is Kind.BIT), *self._pairs, *loop.body)
         self._waiting = set(loop.body)
         self.nodes = list(dict.fromkeys(n for node in wanted for group in self.up_to(node) for n in group))
-        self._waiting = set(loop.body)
+        self.restart()
+
+    def restart(self) -> None:
+        """Hand them all out again."""
+        self._waiting = set(self.nodes)
 
     def up_to(self, node: Node) -> Iterator[Group]:
         """The groups that are still to be lowered for this node's sake, its own last."""

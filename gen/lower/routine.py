@@ -26,6 +26,7 @@ from forge25519.gen.uarch import Model
 
 SCALAR_ENGINES: tuple[type[Words], ...] = (Adx, Baseline, A64)
 SHIFTS = ("0", "-1", "1", "-2", "2", "-3", "3", "-5", "5", "-8", "8", "-13", "13")
+COPIES = ("1", "2")  # of a loop's body
 LOOKAHEADS = ("1", "8", "24", "64", "256", "1024", "whole midway", "whole late")
 
 
@@ -145,6 +146,9 @@ class _Walk:
         placed = placement if placement and placement.loop == loop.name else None
         outside, self.choices.block = self.choices.block, loop.name
         state = self.states[loop] = self._state(loop, placed, captured)
+        self.choices.place = ""
+        copies = int(self.choices.here("unroll", COPIES)) if loop.name in self.formula.unrollable else 1
+        assert not len(loop.rounds) % copies
         self.choices.block = outside
         for node in captured:
             if node.kind is Kind.INTEGER:
@@ -155,30 +159,37 @@ class _Walk:
         first = [builder.constant(len(loop.rounds) - 1), *(scalar.flags[initial[bit]].word for bit in bits)]
 
         title = f"{loop.title or loop.name} Rounds {loop.rounds[0]} to {loop.rounds[-1]}."
+        title += f" Each pass does {copies}." * (copies > 1)
         counter, *variables = builder.open_loop(
-            loop.name, title, len(loop.rounds), first + state.first(initial)
+            loop.name, title, len(loop.rounds) // copies, first + state.first(initial)
         )
         self.choices.block = builder.block.label
         for word in (counter, *variables[: len(bits)]):
             word.stays_in_register = isinstance(state, LaneState)  # it has scalar registers to spare
-        scalar.rounds.update((node, (counter, loop.rounds)) for node in loop.body if node.op is Op.ROUND)
         builder.block.remarks += [
             f"invariant: {name} = {means}" for name, means in loop.invariant.items() if name != means
         ]
 
-        def assume(round_number: int, kept: Sequence[Node]) -> None:
-            cut = scalar.facts.cut(builder.block, round_number) if loop.invariant else None
+        def assume(round_number: int, kept: Sequence[Node], stride: int = 1) -> None:
+            cut = scalar.facts.cut(builder.block, round_number, stride) if loop.invariant else None
             for bit, word in zip(bits, variables, strict=False):
                 scalar.record_flag(bit, word, cut)
             state.assume(variables[len(bits) :], cut, kept)
 
         outer = dict(scalar.elements)  # what the body makes of outer values does not outlive it
         kept = [node for node in captured if node.name in loop.invariant]
-        assume(loop.rounds[0], kept)
-        self._nodes(state.nodes, state.lower)
-        updates = [*(scalar.flags[new].word for new in bits.values()), *state.step()]
+        assume(loop.rounds[0], kept, copies)
+        for copy in range(copies):
+            if copy:
+                scalar.flags.update({old: scalar.flags[new] for old, new in bits.items()})
+                state.again()
+            start, stop = (end + copy * loop.rounds.step for end in (loop.rounds.start, loop.rounds.stop))
+            rounds = range(start, stop, loop.rounds.step)
+            scalar.rounds.update((node, (counter, rounds)) for node in loop.body if node.op is Op.ROUND)
+            self._nodes(state.nodes, state.lower)
+            updates = [*(scalar.flags[new].word for new in bits.values()), *state.step()]
         builder.note = "next round"
-        self.engine.close_loop(counter, dict(zip(variables, updates, strict=True)))
+        self.engine.close_loop(counter, dict(zip(variables, updates, strict=True)), copies)
 
         scalar.elements = outer
         self._start_block(f"after_{loop.name}", f"After the {loop.name} loop")

@@ -32,6 +32,9 @@ class State(Protocol):
     def step(self) -> list[Value]:
         """Emit whatever of the body is left, and return the next state, within the same bounds."""
 
+    def again(self) -> None:
+        """Take the last step's result as the state, for another copy of the body."""
+
     def result(self, state: Node, node: Node) -> None:
         """After the loop, give `node` the last value of a state node."""
 
@@ -79,6 +82,10 @@ class WordState:
 
     def step(self) -> list[Value]:
         return self._words(self.next)
+
+    def again(self) -> None:
+        elements = self.scalar.elements
+        elements.update({state: elements[following] for state, following in self.next.items()})
 
     def result(self, state: Node, node: Node) -> None:
         self.scalar.elements[node] = self.scalar.elements[state]

@@ -10,12 +10,15 @@ from forge25519.gen.uarch import Model
 from forge25519.verify.report import Progress
 
 STEPS = {rechoose: 120, reorder: 120, repolish: 240}  # for the hottest block, at effort 1
+UNROLL_TOLL = 1.03  # the simulator has no instruction cache, so twice the code must gain this much
 OPS_A_SECOND = 75  # that many steps take a second longer for each so many instructions in the block
 
 
 def block_score(candidate: Candidate, label: str) -> tuple[float, int]:
     """Modelled cycles, then instructions."""
-    return candidate.block_cycles(label), len(candidate.blocks[label].section.ops)
+    unroll = candidate.lowered.decisions.get(f"{label}.unroll")
+    toll = UNROLL_TOLL if unroll and unroll.answer != unroll.default else 1.0
+    return toll * candidate.block_cycles(label), len(candidate.blocks[label].section.ops)
 
 
 def hot_blocks(candidate: Candidate) -> dict[str, float]:

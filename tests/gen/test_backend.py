@@ -48,7 +48,7 @@ def test_field_routines_under_random_plans(name, symbol, tmp_path):
 @pytest.mark.parametrize("engine", ["baseline", "adx"])
 def test_x25519_under_random_plans(engine, formula, seed, tmp_path):
     name = "zen5" if formula.startswith("two") else "skylake" if engine == "adx" else "x86-64"
-    fixed = {"formula": formula, "engine": engine}
+    fixed = {"formula": formula, "engine": engine, "ladder.unroll": str(1 + seed)}
     check(random_candidate(ROUTINES["curve25519_x25519"], name, seed, fixed.items()), tmp_path, 3)
 
 

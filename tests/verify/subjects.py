@@ -56,9 +56,10 @@ def foreign(name, isa="x86-64"):
     return Subject(decode(function), find_contract(name, Representation()))
 
 
-def write_generated(folder, name, model, seed=None, formula=None):
+def write_generated(folder, name, model, seed=None, formula=None, unroll="1"):
     """Write a routine and its hints, with the generator's default choices or, given a seed, random ones."""
     choices = {"formula": formula or ("two-level ladder" if model == "zen5" else "three-level ladder")}
+    choices["ladder.unroll"] = unroll
     random, [target] = Random(seed), find_models(model)
     for _ in range(0 if seed is None else 2):  # Some answers raise further questions.
         decisions = Candidate.build(ROUTINES[name], target, choices, {}).lowered.decisions

@@ -39,6 +39,14 @@ def test_any_hybrid_ladder_is_proved(tmp_path, formula):
     assert report.unwinds
 
 
+def test_an_unrolled_ladder_is_proved_but_not_with_a_false_stride(tmp_path):
+    path = write_generated(tmp_path, "curve25519_x25519", "skylake", unroll="2")
+    report, hints = verify_file(path), hints_path(path).read_text()
+    assert (report.verdict, report.unproved) == (Verdict.PROVED, ()), report.reason
+    hints_path(path).write_text(hints.replace('"stride": 2', '"stride": 1'))
+    assert verify_file(path).verdict is Verdict.UNDECIDED
+
+
 def count(tally, outcome):
     return sum(number for (_, each), number in tally.items() if each == outcome)
 
