@@ -56,7 +56,8 @@ class Kernel:
         return vars(self) | {"formula": None}
 
     def __call__(self, *arguments: Any) -> Any:
-        if self.formula and any(isinstance(argument, Traced) for argument in arguments):
+        # Even on constants: a tuple of integers would take `+` and `*` as a tuple does.
+        if self.formula and tracing.get(None):
             return self.formula(*(Fe.of(each) if isinstance(each, int) else each for each in arguments))
         values = {parameter.node: value for parameter, value in zip(self.parameters, arguments, strict=True)}
         evaluate(self.nodes, values)
@@ -89,7 +90,8 @@ def kernel(formula: Callable[..., Fe | int | tuple[Fe | int, ...]]) -> Kernel:
         raise TypeError(f"{formula.__name__} uses a value from another kernel; pass it as an argument")
     check_size(formula.__name__, nodes, len(outputs))
     _name_nodes(nodes)
-    return Kernel(formula.__name__, inspect.getdoc(formula) or "", parameters, nodes, outputs, formula)
+    summary = (inspect.getdoc(formula) or "").encode(errors="replace").decode()  # JSON has no lone surrogates
+    return Kernel(formula.__name__, summary, parameters, nodes, outputs, formula)
 
 
 def _parameter(position: int, name: str, annotation: object) -> Parameter:

@@ -14,6 +14,7 @@ from forge25519.gen.dsl.limits import MAX_OPERATIONS, MAX_TRACED
 
 INTEGER_BITS = 256
 ALL_BITS = 2**INTEGER_BITS - 1
+_ONE_STEP = "every round runs the same step, so it cannot test the round; split the loop, or use `for`"
 
 
 @dataclass
@@ -84,6 +85,9 @@ class Fe(Traced):
             return -(self * -other)
         return _arithmetic(Op.MUL, operator.mul, self, other)
 
+    def __truediv__(self, other: Fe | int) -> NoReturn:
+        raise TypeError("a formula has no `/`; write a * invert(b)")
+
     def __neg__(self) -> Fe:
         return 0 - self
 
@@ -101,6 +105,7 @@ class Fe(Traced):
 
     __radd__ = __add__
     __rmul__ = __mul__
+    __rtruediv__ = __truediv__
 
 
 def _arithmetic(op: Op, fold: Callable[[int, int], int], left: Fe, right: Fe | int) -> Fe:
@@ -129,13 +134,19 @@ class Bit(Traced):
         return Bit(trace(Op.XOR, Kind.BIT, self.node, other.node))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Round:
     """The public number of a loop's current round, plus a constant."""
 
     node: Node
     loop: Loop
     offset: int = 0
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(_ONE_STEP)
+
+    def __eq__(self, other: object) -> NoReturn:
+        raise TypeError(_ONE_STEP)
 
     def __add__(self, offset: int) -> Round:
         return Round(self.node, self.loop, self.offset + operator.index(offset))

@@ -59,6 +59,26 @@ def test_values_take_the_names_of_their_variables():
     ]
 
 
+def test_a_kernel_called_on_constants_is_inlined_too():
+    @kernel
+    def cube(x: Fe):
+        return x**3
+
+    @kernel
+    def caller(x: Fe):
+        return cube(2) + cube(3), 2 * cube(2), cube(2) * cube(x)
+
+    assert caller(10) == (35, 16, 8000)
+
+
+def test_any_docstring_can_be_saved():
+    def formula(x: Fe):
+        return x
+
+    formula.__doc__ = "caf\xe9 \udce9"
+    assert kernel(formula).summary.encode() == "caf\xe9 ?".encode()
+
+
 def leak(k: U256, x: Fe):
     inside = []
     repeat(range(2), lambda t, y: inside.append(y * y) or (y,), x)
@@ -79,6 +99,11 @@ def leak(k: U256, x: Fe):
         (lambda k, x: repeat(range(0, 4, 2), lambda t, y: (y,), x), ValueError, "step of 1"),
         (lambda k, x: repeat(range(4), lambda t, y: (y, y), x), TypeError, "length and the types"),
         (lambda k, x: lookup([x, x, x], [k[0]]), ValueError, "need 2 entries"),
+        (lambda k, x: repeat(range(4), lambda t, y: (y if t else -y,), x), TypeError, "test the round"),
+        (lambda k, x: repeat(range(4), lambda t, y: (y if t == 0 else -y,), x), TypeError, "test the round"),
+        (lambda k, x: repeat(range(4), lambda t, y: (y if t != 3 else -y,), x), TypeError, "test the round"),
+        (lambda k, x: x / 2, TypeError, "invert"),
+        (lambda k, x: 1 / x, TypeError, "invert"),
         (leak, TypeError, "inside a loop"),
     ],
 )
