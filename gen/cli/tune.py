@@ -89,5 +89,7 @@ def _report(tuned: Sequence["Tuned"]) -> None:
     for one in tuned:
         if counters := ", ".join(f"{count:,g} {event}" for event, count in one.counters.items()):
             results.print(f"perf, one call of {one.kernel}: {counters}", soft_wrap=True)
+        if not (one.candidates_timed or one.simulated_per_second or one.interrupted):
+            messages.print(f"No time was left to search {one.kernel}; run tune again, or raise --budget.")
         if one.candidates_crashed:
             messages.print(f"{one.candidates_crashed} candidates for {one.kernel} crashed or hung.")

@@ -280,3 +280,10 @@ def test_an_undecided_winner_gives_way_to_default_choices_and_a_refuted_one_does
         entry = json.loads((tmp_path / "skylake/manifest.json").read_text())["kernels"]["times"]
         assert entry["sha256"] == reports[1].sha256 != reports[0].sha256
         assert any("default choices" in notice for notice in notices)
+
+
+def test_tune_says_when_the_budget_left_no_time_to_search(forge, tmp_path):
+    source = write(tmp_path, "@kernel\ndef plus(a, b):\n    return a + b\n")
+    status, _, messages = forge("tune", "--source", source, "--budget", "0.001")
+    assert status == 0
+    assert "No time was left to search plus" in messages
