@@ -199,7 +199,7 @@ class Candidate:
     def block_cycles(self, label: str) -> float:
         """Modelled cycles that a call spends in a block; if it is alone, as the goal weighs them."""
         if self.is_straight:
-            return self.model.options.score(self.cycles())
+            return self.score()
         section = self.blocks[label].section
         return section.block.runs * section_cycles(section, self.model, self.model.instruction_set)
 
@@ -208,6 +208,10 @@ class Candidate:
         if self.is_straight:
             return call_cycles(self.listing.sections[0], self.model, self.model.instruction_set)
         return (sum(map(self.block_cycles, self.blocks)),)
+
+    def score(self) -> float:
+        """Modelled cycles for a call as one figure, weighed by the goal."""
+        return self.model.options.score(self.cycles())
 
     def plan(self, seed: int) -> Plan:
         """The plan that rebuilds this candidate."""

@@ -14,6 +14,11 @@ WORD_MASK = 2**WORD_BITS - 1
 WORD_BYTES = WORD_BITS // 8
 
 
+def set_bits(number: int) -> list[int]:
+    """The exponents of the powers of two that add up to a number."""
+    return [bit for bit in range(number.bit_length()) if number >> bit & 1]
+
+
 class Bank(Enum):
     """A register file. Each flag is a register that cannot be moved or spilled."""
 

@@ -6,7 +6,6 @@ changed since the cut was first reached is forgotten, and the others are older t
 """
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -113,9 +112,3 @@ class LoopRun(SymbolicRun):
         named = {state.name: tuple(map(self._peek, state.words)) for state in cut.state}
         self.segments.append(Segment(cut, -1, named))
         self.passages.append(Passage(back_to, carried))
-
-    def _rewrite(self, rewrite: Callable[[str, Word, int], Word]) -> None:
-        self.machine.rewrite_registers(rewrite)
-        for number, region in enumerate([*self.machine.memory.frames, self._call.output]):
-            for cell, word in region.cells.items():
-                region.cells[cell] = rewrite(f"cell {cell} of region {number}", word, 64)

@@ -4,6 +4,7 @@ Counters and pointers stay concrete, so this one run also checks every branch an
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -119,10 +120,7 @@ class SymbolicRun:
         self._close(cut, at_round, [tuple(map(self._peek, state.words)) for state in cut.state])
 
         # The next segment reuses these symbols, so nothing may still refer to their old meaning.
-        self.machine.rewrite_registers(self._forget)
-        for number, region in enumerate([*self.machine.memory.frames, self._call.output]):
-            for cell, word in region.cells.items():
-                region.cells[cell] = self._forget(f"cell {cell} of region {number}", word, 64)
+        self._rewrite(self._forget)
         for location in (word for state in cut.state for word in state.words if isinstance(word, str)):
             self._poke(location, self.pool.symbol(f"state in {location}"))
 
@@ -130,6 +128,12 @@ class SymbolicRun:
         named = {state.name: tuple(map(self._peek, state.words)) for state in cut.state}
         named.update((bit.name, (self._peek(bit.word),)) for bit in cut.bits)
         self.segments.append(Segment(cut, at_round, self._without_key(named)))
+
+    def _rewrite(self, rewrite: Callable[[str, Word, int], Word]) -> None:
+        self.machine.rewrite_registers(rewrite)
+        for number, region in enumerate([*self.machine.memory.frames, self._call.output]):
+            for cell, word in region.cells.items():
+                region.cells[cell] = rewrite(f"cell {cell} of region {number}", word, 64)
 
     def _without_key(self, named: dict[str, tuple[Word, ...]]) -> dict[str, tuple[Word, ...]]:
         return {name: tuple(map(self.pool.without_key, words)) for name, words in named.items()}

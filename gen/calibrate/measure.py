@@ -13,7 +13,7 @@ from forge25519.gen.calibrate.hardware import COUNT_DOWN
 from forge25519.gen.calibrate.latency import Latency, latencies
 from forge25519.gen.calibrate.ports import Usage, port_usage
 from forge25519.gen.calibrate.probes import Kit, Probe, Timer
-from forge25519.gen.ir import Bank
+from forge25519.gen.ir import Bank, set_bits
 from forge25519.gen.uarch import Model
 from forge25519.verify.report import Progress
 
@@ -61,8 +61,8 @@ class Core:
     def text(self) -> str:
         """The model file."""
         # The simulator takes the first free port. Multipliers are scarcest, then what most groups need.
-        demand = Counter(port for group in self.groups for port in _members(group))
-        demand.update(dict.fromkeys(_members(self.multipliers), len(self.groups)))
+        demand = Counter(port for group in self.groups for port in set_bits(group))
+        demand.update(dict.fromkeys(set_bits(self.multipliers), len(self.groups)))
         queues = [
             {"ports": self.groups[g], "size": size, "source": "fitted"} for g, size in self.queues.items()
         ]
@@ -79,7 +79,7 @@ class Core:
             *(f"    {_toml(queue)}," for queue in queues),
             "]\n\n[ports]",
             *(
-                f"{name} = {_toml([f'p{port}' for port in sorted(_members(group), key=demand.__getitem__)])}"
+                f"{name} = {_toml([f'p{port}' for port in sorted(set_bits(group), key=demand.__getitem__)])}"
                 for group, name in self.groups.items()
             ),
             "\n[costs]",
@@ -94,10 +94,6 @@ class Core:
         return Model.model_validate(tomllib.loads(self.text()))
 
 
-def _members(group: int) -> list[int]:
-    return [port for port in range(group.bit_length()) if group >> port & 1]
-
-
 def measure_core(kit: Kit, timer: Timer, name: str, description: str, progress: Progress) -> Core:
     """Measure the core that `timer` runs probes on."""
     progress("Measuring latencies", 0.0)
@@ -108,7 +104,7 @@ def measure_core(kit: Kit, timer: Timer, name: str, description: str, progress: 
 
     progress("Measuring the queues and the window", 0.75)
     count_down = kit.isa.forms[COUNT_DOWN[kit.isa.name]].cost_key
-    groups = {usage.ports: "_".join(f"p{n}" for n in _members(usage.ports)) for usage in usages.values()}
+    groups = {usage.ports: "_".join(f"p{n}" for n in set_bits(usage.ports)) for usage in usages.values()}
     groups.pop(0, None)
     rows = {key: _row(delays[key], usages[key], groups) for key in kit.keys}
     rows[kit.branch.cost_key] = rows[count_down] | {"source": "assumed"}

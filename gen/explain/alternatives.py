@@ -19,7 +19,7 @@ WHOLE = "whole"
 
 def call_score(candidate: Candidate) -> float:
     """Cycles a call; for a straight-line kernel, latency and throughput as the goal weighs them."""
-    return round(candidate.model.options.score(candidate.cycles()), 2)
+    return round(candidate.score(), 2)
 
 
 def alternatives(winner: Candidate, progress: Progress) -> list[Alternative]:

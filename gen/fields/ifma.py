@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from forge25519.gen.fields.words import Words
-from forge25519.gen.ir import WORD_BYTES, WORD_MASK, Address, Bank, Space, Value
+from forge25519.gen.ir import WORD_BYTES, WORD_MASK, Address, Bank, Space, Value, set_bits
 
 LANES = 8
 PRODUCT_BITS = 52
@@ -115,7 +115,7 @@ class Ifma:
         if self.choices.pick("small multiple", ways, detail) == "vpmullq":
             return Vector(self.words.op("vpmullq", a.value, self.constant(factor).value), a.max * factor)
         total = self.zero
-        for bit in (bit for bit in range(factor.bit_length()) if factor >> bit & 1):
+        for bit in set_bits(factor):
             shifted = Vector(self.words.op("vpsllq", a.value, bit), a.max << bit) if bit > 1 else None
             total = self.add(total, shifted or (self.add(a, a) if bit else a))
         return total

@@ -91,8 +91,3 @@ class Narrow(ABC):
     @abstractmethod
     def narrow(self, columns: Sequence[Column]) -> list[Value]:
         """Registers with these numbers as limbs."""
-
-
-def set_bits(number: int) -> list[int]:
-    """The exponents of the powers of two that add up to a number."""
-    return [bit for bit in range(number.bit_length()) if number >> bit & 1]

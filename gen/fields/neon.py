@@ -7,9 +7,9 @@ high half. That halves the cost of sums and shuffles, and a multiplication fits 
 from collections.abc import Sequence
 from functools import cache
 
-from forge25519.gen.fields.narrow import LIMB_BITS, LIMB_MASK, Column, Limb, Limbs, Narrow, set_bits
+from forge25519.gen.fields.narrow import LIMB_BITS, LIMB_MASK, Column, Limb, Limbs, Narrow
 from forge25519.gen.fields.words import Words
-from forge25519.gen.ir import WORD_BITS, Value
+from forge25519.gen.ir import WORD_BITS, Value, set_bits
 
 LANES = 2
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from forge25519.gen.fields.narrow import LIMB_MASK, Column, Limb, Limbs, Narrow, set_bits
-from forge25519.gen.ir import Value
+from forge25519.gen.fields.narrow import LIMB_MASK, Column, Limb, Limbs, Narrow
+from forge25519.gen.ir import Value, set_bits
 
 
 class Umaddl(Narrow):

@@ -91,16 +91,12 @@ class HybridLimbs:
                 self._hold(group, *(self._alone(*group) if len(group) == 1 else self._paired(group)))
 
     def step(self) -> list[Value]:
-        following = dict(zip(self.loop.state, self.loop.next_state, strict=True))
         self.scalar.builder.note = "state"
-        groups = ([following[node] for node in group] for group in self.state)
-        return [r for group in groups for r in self._engine(group).registers(self._kept(group).limbs)]
+        return [r for group, kept in self._next() for r in self._engine(group).registers(kept.limbs)]
 
     def again(self) -> None:
         self.walk.restart()
-        following = dict(zip(self.loop.state, self.loop.next_state, strict=True))
-        for group in self.state:
-            kept = self._kept([following[node] for node in group])
+        for group, kept in self._next():
             self.held.update(
                 (node, Half(kept, n) if isinstance(kept, Pair) else kept) for n, node in enumerate(group)
             )
@@ -138,6 +134,11 @@ class HybridLimbs:
             "bounds must close"
         )
         return kept
+
+    def _next(self) -> list[tuple[Group, Single | Pair]]:
+        """Each group of the state, with what it holds in the next round."""
+        following = dict(zip(self.loop.state, self.loop.next_state, strict=True))
+        return [(group, self._kept([following[node] for node in group])) for group in self.state]
 
     def _assume(self, group: Group, registers: Sequence[Value], cut: Cut | None) -> None:
         limbs = self._engine(group).limbs(registers, CARRIED)

@@ -57,7 +57,7 @@ def choose_algorithm(
     routine: Routine, model: Model, random: Random, pinned: Mapping[str, str] = {}
 ) -> Candidate:
     """The formula, engine and strategies that the model rates fastest, given the `pinned` topics' answers."""
-    best = min(rivals(routine, model, random, pinned), key=lambda c: sum(map(c.block_cycles, c.blocks)))
+    best = min(rivals(routine, model, random, pinned), key=Candidate.score)
     return _swept(best, random, skip=pinned)
 
 

@@ -192,11 +192,8 @@ def _on_model(task: Task, log: _Log) -> tuple[Plan, Tuned]:
         steps += 1
         log.tick()
 
-    def cost(candidate: Candidate) -> float:
-        return task.model.options.score(candidate.cycles())
-
     best = choose_algorithm(task.routine, task.model, random) if task.fresh else incumbent
-    best = min(best, task.build(task.resumed), key=cost) if task.resumed else best
+    best = min(best, task.build(task.resumed), key=Candidate.score) if task.resumed else best
     legs = max(1, ceil(task.seconds / SAVE_SECONDS))
     effort = effort_for(best, task.seconds / legs)
     with suppress(KeyboardInterrupt):
@@ -205,7 +202,7 @@ def _on_model(task: Task, log: _Log) -> tuple[Plan, Tuned]:
             best = task.build(climb(best, random, effort, stepped).plan(task.seed))
             log.best(best, "climb", best.cycles())
         interrupted = False
-    winner = min(incumbent, best, key=cost)
+    winner = min(incumbent, best, key=Candidate.score)
     return winner.plan(task.incumbent.seed if winner is incumbent else task.seed), Tuned(
         **_summary(winner, incumbent.cycles(), winner.cycles(), log),
         replaced=winner is not incumbent,
