@@ -39,6 +39,7 @@ class Entry(BaseModel):
     source_sha256: str
     verdict: Literal["proved"]
     proved: list[str]
+    trusted: list[str] = Field([], exclude_if=lambda trusted: not trusted)
     only_tested: list[str]
 
 

@@ -257,6 +257,7 @@ def prove(planned: Planned, uarch: str, cc: str | None = None, progress: Progres
         verdict="proved",
         options=planned.plan.options,
         proved=list(report.proved),
+        trusted=list(report.trusted),
         only_tested=list(report.unproved),
     )
     return Proved(symbol, files, entry)

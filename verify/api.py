@@ -50,7 +50,7 @@ def verify_file(
     program = decode(load_function(path, name, toolchain, include_dirs))
     if not spec and not is_known(name) and specification_path(path).exists():
         spec = str(specification_path(path))
-    contract = find_contract(spec or name, representation)
+    contract = find_contract(spec or name, representation, specification_path(path))
     hints = load_hints(hints_path(path)) if hints_path(path).exists() else NO_HINTS
     return verify_program(program, contract, hints, features, Prover(Transcript(smt2)), progress)
 
@@ -87,13 +87,14 @@ def verify_program(
     try:
         prove = prove_specified if contract.specification else prove_correct
         assumed = prove(run, contract, hints, prover, progress)
+        trusted = _prove_theorem(contract, prover, progress)
     except Undecided as stop:
         near = "" if stop.instruction is None else f" (see {program.describe(stop.instruction)})"
         report = replace(report, reason=f"{stop}{near}")
     else:
         given = " This rests on what is listed as unproved." if assumed else ""
         report = replace(report, proved=(contract.statement() + given, *report.proved), unproved=assumed)
-        report = replace(report, solver_queries=prover.transcript.count)
+        report = replace(report, solver_queries=prover.transcript.count, trusted=trusted)
         if not assumed:
             return replace(report, verdict=Verdict.PROVED, reason="every claim holds")
         report = replace(report, reason="part of the proof is assumed")
@@ -104,6 +105,19 @@ def verify_program(
         reason = f"the output is wrong for the inputs shown; {report.reason}"
         return replace(report, verdict=Verdict.REFUTED, reason=reason, proved=safety, counterexample=found)
     return report
+
+
+def _prove_theorem(contract: Contract, prover: Prover, progress: Progress) -> tuple[str, ...]:
+    """The second layer, if there is one. Returns what it trusts."""
+    if not (contract.theorem and contract.specification):
+        return ()
+    progress("Proving the theorem", 0.95)
+    try:
+        contract.theorem.check(contract.specification, prover.transcript)
+    except ProofStopped as stop:
+        # Only a run of the bytes refutes them.
+        raise Undecided(f"the code follows its specification file, but in that, {stop}") from stop
+    return contract.theorem.trusted
 
 
 def _features(machine: Machine, allowed: frozenset[str] | None) -> tuple[str, ...]:

@@ -9,6 +9,8 @@ from forge25519.verify.errors import InputError
 from forge25519.verify.field import WORD_MAX, Layout, P, join, saturated
 from forge25519.verify.formulas import Formula, parse_formulas
 from forge25519.verify.specification import MAX_ARGUMENTS, SUFFIX, Specification, load_specification
+from forge25519.verify.theorems.registry import THEOREMS
+from forge25519.verify.theorems.theorem import Theorem
 
 ANY = saturated()
 REDUCED = saturated(P - 1)
@@ -23,7 +25,10 @@ class Argument:
 
 @dataclass(frozen=True)
 class Contract:
-    """f(out, *inputs) writes each formula's value, or a specification file's outputs. X25519 has neither."""
+    """f(out, *inputs) writes each formula's value, or a specification file's outputs. X25519 has neither.
+
+    With a theorem, that is the contract, and the specification is a step on the way to it.
+    """
 
     name: str
     inputs: tuple[Argument, ...]
@@ -31,6 +36,7 @@ class Contract:
     result: Layout = REDUCED
     overlap: bool = True
     specification: Specification | None = None
+    theorem: Theorem | None = None
 
     @property
     def outputs(self) -> int:
@@ -53,11 +59,15 @@ class Contract:
         }
         if self.is_x25519:
             return [rfc7748.x25519(*values.values())]
+        if self.theorem:
+            return list(self.theorem.reference(*values.values()))
         if self.specification:
             return self.specification.graph.evaluate(self.specification.outputs, values)
         return [formula.evaluate(values, int, rfc7748.invert) % P for formula in self.formulas]
 
     def statement(self) -> str:
+        if self.theorem:
+            return self.theorem.statement
         if self.is_x25519:
             return "For every scalar and u-coordinate, the output is X25519 as RFC 7748 defines it."
         inputs = " and ".join(f"{each.name} {_describe(each.layout)}" for each in self.inputs)
@@ -115,17 +125,21 @@ class Representation:
     overlap: bool = True
 
 
-def find_contract(spec: str, representation: Representation) -> Contract:
-    """`spec` is a known name, a file, or formulas: 'a*b, a - b', or 'a, b, c -> a*c' to fix the arguments."""
+def find_contract(spec: str, representation: Representation, beside: Path | None = None) -> Contract:
+    """`spec` is a known name, a file, or formulas: 'a*b, a - b', or 'a, b, c -> a*c' to fix the arguments.
+
+    A name that has a theorem needs the specification file `beside`.
+    """
     name = _plain(spec)
-    if name in KNOWN or name.endswith(SUFFIX):
+    if is_known(name) or name.endswith(SUFFIX):
         if replace(representation, overlap=True) != Representation():
             raise InputError(f"{spec} has its own representation; give a formula to choose another")
-        return replace(KNOWN.get(name) or _from_file(Path(spec)), overlap=representation.overlap)
+        found = _from_theorem(THEOREMS[name], beside) if name in THEOREMS else KNOWN.get(name)
+        return replace(found or _from_file(Path(spec)), overlap=representation.overlap)
     if name.isidentifier() and len(name) > 1:
         raise InputError(
             f"no specification is called {spec}; give --spec a formula such as 'a*b + c', "
-            f"or one of: {', '.join(KNOWN)}"
+            f"or one of: {', '.join([*KNOWN, *THEOREMS])}"
         )
 
     declared, arrow, body = spec.rpartition("->")
@@ -149,7 +163,7 @@ def find_contract(spec: str, representation: Representation) -> Contract:
 
 
 def is_known(name: str) -> bool:
-    return _plain(name) in KNOWN
+    return _plain(name) in KNOWN or _plain(name) in THEOREMS
 
 
 def _plain(name: str) -> str:
@@ -160,6 +174,19 @@ def _from_file(path: Path) -> Contract:
     specification = load_specification(path)
     inputs = tuple(Argument(each.name, each.layout, each.by_value) for each in specification.inputs)
     return Contract(path.name, inputs, (), specification=specification)
+
+
+def _from_theorem(theorem: Theorem, path: Path | None) -> Contract:
+    if path is None or not path.exists():
+        raise InputError(
+            f"{path or 'the specification file'} is missing; {theorem.name} is proved by way of that file "
+            "and the hints, which `generate` writes beside the code"
+        )
+    contract = _from_file(path)
+    assert contract.specification
+    if mismatch := theorem.mismatch(contract.specification):
+        raise InputError(f"{path}: {mismatch}; generate the file again")
+    return replace(contract, name=theorem.name, theorem=theorem)
 
 
 def _no_bit(name: str) -> int:

@@ -1,5 +1,6 @@
 """Looks for inputs on which a function is wrong. Each candidate is run through the decoded bytes."""
 
+import operator
 from collections.abc import Iterator, Sequence
 from random import Random
 from zlib import crc32
@@ -14,6 +15,7 @@ from forge25519.verify.terms import ConcretePool, Term, Word, cone, substitute
 
 MAX_TRIALS = 1_000
 STEP_BUDGET = 1_000_000
+SCREENED = 200  # inputs on which a specification is compared with its theorem's reference
 
 
 def find_counterexample(program: Program, contract: Contract, steps: int) -> Counterexample | None:
@@ -27,6 +29,9 @@ def find_counterexample(program: Program, contract: Contract, steps: int) -> Cou
 def candidates(contract: Contract, count: int, seed: int = 0) -> Iterator[list[list[int]]]:
     """Inputs whose limbs, or whose results, lie next to carries."""
     random = Random(seed)
+    if contract.theorem:
+        yield from _admitted(contract, count, random)
+        return
     for trial in range(count):
         inputs = [argument.layout.sample(random) for argument in contract.inputs]
         if contract.is_x25519 and trial % 2 == 0:
@@ -37,14 +42,31 @@ def candidates(contract: Contract, count: int, seed: int = 0) -> Iterator[list[l
         yield inputs
 
 
+def _admitted(contract: Contract, count: int, random: Random) -> Iterator[list[list[int]]]:
+    """Inputs for a theorem. Past `count`, only those on which the specification, a cheaper run, is wrong."""
+    theorem, specification = contract.theorem, contract.specification
+    assert theorem and specification
+    suspects = 0
+    for trial in range(max(count, SCREENED)):
+        values = theorem.sample(random)
+        named = {each.name: value for each, value in zip(contract.inputs, values, strict=True)}
+        if trial >= count:
+            if theorem.holds_at(values, specification.graph.evaluate(specification.outputs, named)):
+                continue
+            if (suspects := suspects + 1) > count:
+                return
+        yield [each.layout.split(named[each.name]) for each in contract.inputs]
+
+
 def replay(program: Program, contract: Contract, inputs: Sequence[Sequence[int]]) -> Counterexample | None:
     """Run the function on numbers and compare it with the contract."""
     call = Call(program, contract, ConcretePool(seed=sum(map(sum, inputs)) % 2**32), inputs)
     call.machine.run()
     results = [[_at_some_address(word) for word in words] for words in call.results()]
     layout, expected = contract.result, contract.expected(inputs)
-    pairs = zip(results, expected, strict=True)
-    if all(layout.admits(words) and join(words, layout.shifts) % P == value for words, value in pairs):
+    agrees = contract.theorem.agrees if contract.theorem else operator.eq
+    values = [join(words, layout.shifts) % P for words in results]
+    if all(map(layout.admits, results)) and agrees(values, expected):
         return None
     return Counterexample(
         {argument.name: _hex([words]) for argument, words in zip(contract.inputs, inputs, strict=True)},

@@ -70,6 +70,11 @@ class Graph:
         self._numbers: dict[tuple[str, Any, tuple[int, ...]], int] = {}
         self._constants: dict[Element, int] = {}
 
+    @property
+    def nodes(self) -> list[tuple[str, Any, tuple[int, ...]]]:
+        """Every node so far, by number."""
+        return list(self._numbers)
+
     def read(self, tree: ast.expr, names: Mapping[str, Expression]) -> Expression:
         """The meaning of an expression. Raises ValueError if it has none."""
         match tree:

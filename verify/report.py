@@ -56,6 +56,7 @@ class Report:
     unwinds: bool = False
     solver_queries: int = 0
     counterexample: Counterexample | None = None
+    trusted: tuple[str, ...] = ()  # the mathematics that a theorem takes as given
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -68,6 +69,7 @@ class Report:
             rows = [*found.inputs.items(), ("output", found.output), ("expected", found.expected)]
             lines += [f"    {name:>8} = {' '.join(words)}" for name, words in rows]
         lines += [f"  proved: {statement}" for statement in self.proved]
+        lines += [f"  trusted: {statement}" for statement in self.trusted]
         lines += [f"  unproved: {statement}" for statement in self.unproved]
         return "\n".join(lines)
 

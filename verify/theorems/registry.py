@@ -1,0 +1,6 @@
+"""The routines that have a theorem, by name. Each module of theorems adds its own here."""
+
+from forge25519.verify.theorems.theorem import Theorem
+
+_ALL: list[Theorem] = []
+THEOREMS = {theorem.name: theorem for theorem in _ALL}
