@@ -189,7 +189,9 @@ class Candidate:
         """All the allocated code."""
         blocks = list(self.blocks.values())
         arguments = blocks[0].source.layout.stack_arguments
-        return Listing(tuple(block.section for block in blocks), arguments, self.model.options.frame_pointer)
+        returned = self.model.instruction_set.returned if self.lowered.function.returned else None
+        sections = tuple(block.section for block in blocks)
+        return Listing(sections, arguments, self.model.options.frame_pointer, returned)
 
     @property
     def is_straight(self) -> bool:

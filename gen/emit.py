@@ -11,8 +11,10 @@ from forge25519 import templates
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import Routine
 from forge25519.gen.dsl import P
+from forge25519.gen.dsl.graph import Op
 from forge25519.gen.dsl.kernel import Parameter
 from forge25519.gen.fields.saturated import SIZE
+from forge25519.gen.ir import WORD_BYTES
 from forge25519.gen.isa import Isa
 from forge25519.gen.listing import Section
 
@@ -46,7 +48,10 @@ def prototype(routine: Routine) -> str:
     """The C declaration."""
     kernel = routine.kernel
     output = f"uint64_t {routine.output}[{SIZE * len(kernel.outputs)}]"
-    return f"void {kernel.name}({', '.join([output, *map(_declaration, kernel.parameters)])});"
+    if kernel.is_packed:
+        output = f"uint8_t {routine.output}[{SIZE * WORD_BYTES * len(kernel.outputs)}]"
+    returned = "int64_t" if kernel.is_signed else "uint64_t" if kernel.returned else "void"
+    return f"{returned} {kernel.name}({', '.join([output, *map(_declaration, kernel.parameters)])});"
 
 
 def contract(routine: Routine) -> list[str]:
@@ -57,9 +62,10 @@ def contract(routine: Routine) -> list[str]:
         if parameter.bound.maximum < 2 ** (64 if parameter.bound.by_value else 64 * SIZE) - 1
     ]
     inputs = f"Requires {' and '.join(limits)}." if limits else "Any input is allowed."
+    top_bit = ", but for a packed top bit," * any(node.op is Op.PACK for node in routine.kernel.outputs)
     return [
         *routine.kernel.summary.splitlines(),
-        f"{inputs} The output is below p and may overlap the inputs.",
+        f"{inputs} The output is below p{top_bit} and may overlap the inputs.",
     ]
 
 

@@ -31,6 +31,9 @@ def hints(candidate: Candidate) -> str:
         if trace := facts.divsteps.get(str(entry["formula"])):
             entry["divsteps"] = json.loads(json.dumps(trace, default=written.__getitem__))
     bits = [{"name": name, "word": written[word]} for name, word in facts.bits.items() if word in written]
+    for bit in bits:
+        if formula := facts.predicates.get(str(bit["name"])):
+            bit["formula"] = formula
     cuts = [
         {
             "at": starts[cut.block][0],

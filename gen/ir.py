@@ -127,10 +127,12 @@ class Function:
     blocks: list[Block] = field(default_factory=list)
     constants: list[tuple[int, ...]] = field(default_factory=list)
     reserved: int = 0
+    kept: list[Value] = field(default_factory=list)  # for the proof, even if nothing reads them
+    returned: Value | None = None  # made in the last block
 
     def remove_dead_code(self) -> None:
         """Drop the instructions that no output, loop variable or branch depends on."""
-        live: set[Value] = set()
+        live = {*self.kept, *filter(None, [self.returned])}
         for block in reversed(self.blocks):
             live.update(block.copies.values(), block.branch.ins if block.branch else ())
             for source in block.copies.values():

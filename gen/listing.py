@@ -54,6 +54,7 @@ class Listing:
     sections: tuple[Section, ...]
     stack_arguments: tuple[Memory, ...] = ()  # where the entry code copies those that came on the stack
     keeps_frame_pointer: bool = False
+    returned: str | None = None  # the register with the return value, which no wipe may clear
 
     @property
     def ops(self) -> Iterator[Op]:

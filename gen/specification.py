@@ -18,6 +18,10 @@ _TEXTS = {
     Op.BIT: "{0}[{value}]",
     Op.ROUND_BIT: "{0}[{1}{value:+}]",
     Op.XOR: "{0} ^ {1}",
+    Op.BOTH: "both({0}, {1})",
+    Op.IS_ZERO: "is_zero({0})",
+    Op.IS_ODD: "is_odd({0})",
+    Op.PACK: "{0}",
 }
 
 
@@ -28,7 +32,14 @@ def specification(kernel: Kernel) -> str:
         for each in kernel.parameters
     ]
     steps, outputs = list(_steps(kernel.nodes)), [_operand(node) for node in kernel.outputs]
-    return json.dumps({"version": 1, "inputs": inputs, "steps": steps, "outputs": outputs}, indent=1) + "\n"
+    file = {"version": 1, "inputs": inputs, "steps": steps, "outputs": outputs}
+    return json.dumps(file | _other_results(kernel), indent=1) + "\n"
+
+
+def _other_results(kernel: Kernel) -> dict[str, object]:
+    top_bits = {at: _operand(node.args[1]) for at, node in enumerate(kernel.outputs) if node.op is Op.PACK}
+    results = {"top_bits": top_bits, "returns": kernel.returned and _operand(kernel.returned)}
+    return {key: value for key, value in results.items() if value}
 
 
 def _operand(node: Node) -> str:

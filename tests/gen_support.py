@@ -109,8 +109,8 @@ class Code:
     def _run(self, inputs, first, count):
         memory = native.Elements([*inputs, *[0] * count])
         words = [x if isinstance(x, native.Word) else memory.address(n) for n, x in enumerate(inputs)]
-        signature = ctypes.CFUNCTYPE(None, *[ctypes.c_uint64] * (1 + len(words)))
-        signature(self.library.address(self.kernel.name))(memory.address(first), *words)
+        signature = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_uint64] * (1 + len(words)))
+        self.returned = signature(self.library.address(self.kernel.name))(memory.address(first), *words)
         return tuple(memory[first + n] for n in range(count))
 
 
@@ -126,7 +126,9 @@ class EmulatedCode(Code):
     def _run(self, inputs, first, count):
         arrays = [n for n, x in enumerate(inputs) if not isinstance(x, native.Word)]
         places = [arm_support.ELEMENT * n for n in (first, *arrays)]
-        return tuple(self.routine.outputs(count, *inputs, places=places))
+        outputs = self.routine.outputs(count, *inputs, places=places)
+        self.returned = ctypes.c_int64(self.routine.cpu["x0"]).value
+        return tuple(outputs)
 
 
 def load_code(path, kernel, core):

@@ -18,20 +18,22 @@ class Call:
         self.machine = program.machine(program, pool, overlap=contract.overlap)
         # X25519 is also called on byte strings, so its arrays may lie anywhere.
         alignment = 1 if contract.is_x25519 else CELL
-        self.output = Region("the output", Role.OUTPUT, 0, CELL * contract.output_words, alignment)
+        output_alignment = 1 if len(contract.top_bits) == contract.outputs else alignment
+        self.output = Region("the output", Role.OUTPUT, 0, CELL * contract.output_words, output_alignment)
         arguments: list[Word] = [Pointer(pool, self.output, 0)]
         for argument, words in zip(contract.inputs, inputs, strict=True):
             region = Region(f"input {argument.name}", Role.INPUT, 0, CELL * len(words), alignment)
             region.fill(list(words))
             arguments.append(words[0] if argument.by_value else Pointer(pool, region, 0))
         self.machine.pass_arguments(arguments)
-        self._limbs = len(contract.result.word_max)
+        self._limbs, self._returns = len(contract.result.word_max), contract.returns
 
     def results(self) -> list[tuple[Word, ...]]:
-        """The words of each result, once the function has returned."""
+        """The words of each result, then any return value, once the function has returned."""
         cells = range(0, self.output.end, CELL)
         for cell in cells:
             if self.output.initialised.get(cell) != 0xFF:
                 raise Refuted(f"returns without writing word {cell // CELL} of the output")
         words = [self.output.cells[cell] for cell in cells]
+        words += [self.machine.registers[self.machine.RETURNED]] * self._returns
         return [tuple(words[at : at + self._limbs]) for at in range(0, len(words), self._limbs)]

@@ -1,6 +1,6 @@
 """What a function must compute: the known names, and contracts made from a user's formula."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from forge25519.verify.theorems.theorem import Theorem
 
 ANY = saturated()
 REDUCED = saturated(P - 1)
+RETURNED = Layout.of(64, [WORD_MAX])
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,21 @@ class Contract:
     def output_words(self) -> int:
         return max(1, self.outputs) * len(self.result.word_max)
 
+    @property
+    def returns(self) -> bool:
+        return bool(self.specification and self.specification.returned)
+
+    @property
+    def top_bits(self) -> Collection[int]:
+        """The outputs that carry a bit above the field element."""
+        return self.specification.top_bits if self.specification else ()
+
+    @property
+    def layouts(self) -> list[Layout]:
+        """Of each output, then of the return value if there is one."""
+        outputs = [ANY if at in self.top_bits else self.result for at in range(max(1, self.outputs))]
+        return outputs + [RETURNED] * self.returns
+
     def expected(self, inputs: Sequence[Sequence[int]]) -> list[int]:
         """The reduced results for these input words."""
         values = {
@@ -62,7 +78,7 @@ class Contract:
         if self.theorem:
             return list(self.theorem.reference(*values.values()))
         if self.specification:
-            return self.specification.graph.evaluate(self.specification.outputs, values)
+            return self.specification.evaluate(values)
         return [formula.evaluate(values, int, rfc7748.invert) % P for formula in self.formulas]
 
     def statement(self) -> str:
@@ -74,7 +90,9 @@ class Contract:
         outputs = (
             f"as in {self.specification.title}" if self.specification else ", ".join(map(str, self.formulas))
         )
-        return f"For all {inputs or 'calls'}, the output is {outputs} modulo p and {_describe(self.result)}."
+        result = _describe(self.result) + ", under the top bits given there" * bool(self.top_bits)
+        returned = " The return value is as given there." * self.returns
+        return f"For all {inputs or 'calls'}, the output is {outputs} modulo p and {result}.{returned}"
 
 
 def _describe(layout: Layout) -> str:

@@ -7,7 +7,7 @@ from zlib import crc32
 
 from forge25519.verify.calls import Call
 from forge25519.verify.contracts import Contract
-from forge25519.verify.field import P, join, saturated
+from forge25519.verify.field import Layout, P, join, saturated
 from forge25519.verify.machine import Program
 from forge25519.verify.memory import Pointer
 from forge25519.verify.report import Counterexample
@@ -51,7 +51,7 @@ def _admitted(contract: Contract, count: int, random: Random) -> Iterator[list[l
         values = theorem.sample(random)
         named = {each.name: value for each, value in zip(contract.inputs, values, strict=True)}
         if trial >= count:
-            if theorem.holds_at(values, specification.graph.evaluate(specification.outputs, named)):
+            if theorem.holds_at(values, specification.evaluate(named)):
                 continue
             if (suspects := suspects + 1) > count:
                 return
@@ -63,15 +63,16 @@ def replay(program: Program, contract: Contract, inputs: Sequence[Sequence[int]]
     call = Call(program, contract, ConcretePool(seed=sum(map(sum, inputs)) % 2**32), inputs)
     call.machine.run()
     results = [[_at_some_address(word) for word in words] for words in call.results()]
-    layout, expected = contract.result, contract.expected(inputs)
+    layouts, expected = contract.layouts, contract.expected(inputs)
     agrees = contract.theorem.agrees if contract.theorem else operator.eq
-    values = [join(words, layout.shifts) % P for words in results]
-    if all(map(layout.admits, results)) and agrees(values, expected):
+    values = [join(words, layout.shifts) for words, layout in zip(results, layouts, strict=True)]
+    values = [value if at in contract.top_bits else value % P for at, value in enumerate(values)]
+    if all(map(Layout.admits, layouts, results)) and agrees(values, expected):
         return None
     return Counterexample(
         {argument.name: _hex([words]) for argument, words in zip(contract.inputs, inputs, strict=True)},
         _hex(results),
-        _hex([layout.split(value) for value in expected]),
+        _hex(list(map(Layout.split, layouts, expected))),
     )
 
 

@@ -13,7 +13,12 @@ from forge25519.verify import rfc7748
 from forge25519.verify.field import P
 
 INTEGER_BITS = 256
-SYNTAX = "use names, integers, + - *, inv(x), ite(bit, x, y), k & mask, k | mask, k[position] and ^ on bits"
+SYNTAX = (
+    "use names, integers, + - *, inv(x), ite(bit, x, y), k & mask, k | mask, k[position], "
+    "is_zero(x), is_odd(x), both(bit, bit) and ^ on bits"
+)
+COMPUTED = ""  # in a Parity, as if an input whose bit n is the answer of node n
+PREDICATES: dict[str, Callable[[int], int]] = {"is_zero": lambda x: int(x == 0), "is_odd": lambda x: x % 2}
 _OPERATIONS: dict[str, Callable[..., int]] = {
     "Add": operator.add,
     "Sub": operator.sub,
@@ -31,7 +36,10 @@ class Element:
 
 @dataclass(frozen=True)
 class Parity:
-    """A bit: the exclusive or of a constant and of some bits of the inputs, as (input, position)."""
+    """A bit: the exclusive or of a constant and of some bits of the inputs, as (input, position).
+
+    The bit (COMPUTED, n) is node n: one of the PREDICATES of an element, or "both" of two parities.
+    """
 
     constant: int
     bits: frozenset[tuple[str, int]] = frozenset()
@@ -91,13 +99,17 @@ class Graph:
             case ast.Call(ast.Name("inv"), [operand], []):
                 return self._apply("inv", self.read(operand, names))
             case ast.Call(ast.Name("ite"), [condition, if_set, if_clear], []):
-                bit = _bit(self.read(condition, names))
+                bit = as_bit(self.read(condition, names))
                 a, b = (self.element(self.read(each, names)) for each in (if_set, if_clear))
                 if a == b or not bit.bits:
                     return a if bit.constant else b
                 return self._node("ite", bit, a, b)
+            case ast.Call(ast.Name(name), [operand], []) if name in PREDICATES:
+                return self.ask(name, self.read(operand, names))
+            case ast.Call(ast.Name("both"), [left, right], []):
+                return self.ask("both", self.read(left, names), self.read(right, names))
             case ast.BinOp(left, ast.BitXor(), right):
-                return _bit(self.read(left, names)) ^ _bit(self.read(right, names))
+                return as_bit(self.read(left, names)) ^ as_bit(self.read(right, names))
             case ast.BinOp(left, ast.BitAnd() | ast.BitOr() as op, ast.Constant(int(mask))):
                 integer, mask = _integer(self.read(left, names)), mask % 2**INTEGER_BITS
                 return integer.masked(mask, 0) if isinstance(op, ast.BitAnd) else integer.masked(-1, mask)
@@ -121,12 +133,27 @@ class Graph:
                 return constant
         raise ValueError("a bit is used as a field element; choose by it with ite(bit, x, y)")
 
+    def ask(self, question: str, *operands: Expression) -> Parity:
+        """One of the PREDICATES of an element, or "both" of two bits."""
+        if question == "both":
+            a, b = sorted(map(as_bit, operands), key=lambda bit: (sorted(bit.bits), bit.constant))
+            if not a.bits:
+                return b if a.constant else a
+            answer = self._node(question, (a, b))
+        else:
+            [x] = map(self.element, operands)
+            if (constant := self.constant(x)) is not None:
+                return Parity(PREDICATES[question](constant))
+            answer = self._node(question, None, x)
+        return Parity(0, frozenset({(COMPUTED, answer.node)}))
+
     def constant(self, element: Element) -> int | None:
         return self._constants.get(element)
 
-    def evaluate(self, elements: Sequence[Element], inputs: Mapping[str, int]) -> list[int]:
-        """The reduced values of some nodes."""
+    def evaluate(self, elements: Sequence[Element | Parity], inputs: Mapping[str, int]) -> list[int]:
+        """The reduced values of some nodes, or the values of bits."""
         values: list[int] = []
+        inputs = {**inputs, COMPUTED: 0}
         for op, fixed, nodes in self._numbers:
             operands = [values[node] for node in nodes]
             match op:
@@ -136,9 +163,12 @@ class Graph:
                     values.append((inputs[fixed.input] & fixed.keep | fixed.ones) % P)
                 case "ite":
                     values.append(operands[0] if fixed.at(inputs) else operands[1])
+                case "is_zero" | "is_odd" | "both":
+                    values.append(PREDICATES[op](*operands) if operands else min(b.at(inputs) for b in fixed))
+                    inputs[COMPUTED] |= values[-1] << len(values) - 1
                 case _:
                     values.append(_OPERATIONS[op](*operands) % P)
-        return [values[element.node] for element in elements]
+        return [each.at(inputs) if isinstance(each, Parity) else values[each.node] for each in elements]
 
     def _apply(self, op: str, *operands: Expression) -> Element:
         elements = [self.element(operand) for operand in operands]
@@ -151,7 +181,7 @@ class Graph:
         return Element(self._numbers.setdefault(key, len(self._numbers)))
 
 
-def _bit(meaning: Expression) -> Parity:
+def as_bit(meaning: Expression) -> Parity:
     if isinstance(meaning, int) and meaning in (0, 1):
         return Parity(meaning)
     if not isinstance(meaning, Parity):

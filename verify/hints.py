@@ -25,6 +25,7 @@ REGISTER = r"[a-z]+\d*(?:(?:\.[sd])?\[\d\])?"
 WRITTEN = re.compile(rf"(?P<instruction>\d{{1,7}}):(?P<register>{REGISTER})")
 NAMED = re.compile(r"(?P<name>[A-Za-z_]\w*)(?:\[(?P<index>\d{1,2})\])?")
 LOCATION = re.compile(rf"(?P<register>{REGISTER})(?:(?P<offset>[+-]\d{{1,7}})(?P<narrow>\.s)?)?")
+PREDICATE = re.compile(r"(?P<question>is_zero|is_odd|both)\((?P<operands>\w+(?:, \w+)?)\)")
 
 
 def _checked_formula(text: str) -> str:
@@ -154,10 +155,11 @@ class ValueHint(_Words):
 
 
 class BitHint(Strict):
-    """True when the word is not zero."""
+    """True when the word is not zero. Unless it is an exclusive or of known bits, it needs a formula."""
 
     name: Name
     word: Reference
+    formula: Annotated[str, Field(pattern=rf"^{PREDICATE.pattern}$")] | None = None
 
 
 class StateHint(_Words):

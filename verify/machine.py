@@ -56,6 +56,7 @@ class Machine(ABC):
     """The state of one call. Subclasses hold the registers and know the calling convention."""
 
     ABI: ClassVar[str]
+    RETURNED: ClassVar[str]  # the register with a return value
     STACK_POINTER: ClassVar[str]
     STACK_ALIGNMENT: ClassVar[int]
     RETURN_ADDRESS_BYTES: ClassVar[int]  # what a call pushes

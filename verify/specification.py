@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import hashlib
 from collections import ChainMap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,8 +14,8 @@ from typing import Annotated, Literal
 from pydantic import Discriminator, Field, Tag
 
 from forge25519.verify.errors import InputError
-from forge25519.verify.expressions import SYNTAX, Element, Expression, Graph, Masked
-from forge25519.verify.field import WORD_MAX, Layout, saturated
+from forge25519.verify.expressions import SYNTAX, Element, Expression, Graph, Masked, Parity, as_bit
+from forge25519.verify.field import WORD_MAX, Layout, P, saturated
 from forge25519.verify.formulas import MAX_LENGTH
 from forge25519.verify.hints import Name, Number, Strict, parse_record
 from forge25519.verify.objects import read_limited
@@ -58,6 +58,8 @@ class _File(Strict):
     inputs: Annotated[tuple[Input, ...], Field(max_length=MAX_ARGUMENTS)]
     steps: tuple[Step, ...] = ()
     outputs: Annotated[tuple[Text, ...], Field(min_length=1, max_length=MAX_ARGUMENTS)]
+    top_bits: dict[int, Text] = Field(default_factory=dict)  # bit 255 of the outputs with these numbers
+    returns: Text | None = None
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,17 @@ class Specification:
     integers: dict[str, Masked]
     states: list[dict[str, Expression]]
     outputs: list[Element]
+    top_bits: dict[int, Parity]
+    returned: Element | None
+
+    def evaluate(self, inputs: Mapping[str, int]) -> list[int]:
+        """Each output with its top bit, then the return value if there is one."""
+        results = [*self.outputs, *filter(None, [self.returned])]
+        values = self.graph.evaluate([*results, *self.top_bits.values()], inputs)
+        for at in reversed(self.top_bits):
+            bit = values.pop()
+            values[at] += bit << P.bit_length()
+        return values
 
 
 def specification_path(source: Path) -> Path:
@@ -85,15 +98,21 @@ def load_specification(path: Path) -> Specification:
     }
     if len(integers) < len(file.inputs):
         raise InputError(f"{path}: at inputs: each needs a name of its own")
+    if not set(file.top_bits) <= set(range(len(file.outputs))):
+        raise InputError(f"{path}: at top_bits: each key must be the number of an output, from 0")
     reader, names = _Reader(), ChainMap[str, Expression](dict(integers))
     try:
         reader.run(file.steps, names)
         outputs = [reader.graph.element(reader.read(text, names)) for text in file.outputs]
+        top_bits = {at: as_bit(reader.read(text, names)) for at, text in file.top_bits.items()}
+        returned = None if file.returns is None else reader.graph.element(reader.read(file.returns, names))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         reason = str(error) if type(error) is ValueError else f"it cannot be parsed; {SYNTAX}"
         raise InputError(f"{path}: at {reader.text[:80]!r}: {reason}") from error
     title = f"{path.name} (sha256 {hashlib.sha256(data).hexdigest()})"
-    return Specification(title, file.inputs, reader.graph, integers, reader.states, outputs)
+    return Specification(
+        title, file.inputs, reader.graph, integers, reader.states, outputs, top_bits, returned
+    )
 
 
 class _Reader:

@@ -5,20 +5,21 @@ meanings. An output is right if it equals a value that means the very expression
 is known at a cut is known again when the code jumps back to it, with the state meaning what it has become.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import product
+from itertools import count, product
 
 from forge25519.verify.algebra.claims import Prover
 from forge25519.verify.bitwise import MAX_BITS, InputBits
-from forge25519.verify.contracts import Contract
+from forge25519.verify.contracts import RETURNED, Contract
 from forge25519.verify.divstep.inversion import prove_inverse
 from forge25519.verify.expressions import Element, Expression, Parity
 from forge25519.verify.field import WORD_MAX, Layout, Value
 from forge25519.verify.formulas import parse_formula
-from forge25519.verify.hints import NAMED, Hints, ValueHint
+from forge25519.verify.hints import NAMED, PREDICATE, Hints, ValueHint
 from forge25519.verify.loops import LoopRun, Renamed
+from forge25519.verify.predicates import prove_bit, unpacked
 from forge25519.verify.report import Progress, Undecided
 from forge25519.verify.segments import Segment, SymbolicRun
 from forge25519.verify.terms import Symbol, Term, Word, cone, substitute
@@ -54,6 +55,12 @@ def prove_specified(
     return ()
 
 
+def _no_parity(bit: Renamed) -> Undecided:
+    return Undecided(
+        f"the bit {bit.name} is not all ones or zero by one bit of an input, or by earlier bits or values"
+    )
+
+
 class _Proof:
     def __init__(
         self, run: LoopRun, contract: Contract, hints: Hints, prover: Prover, progress: Progress
@@ -65,6 +72,7 @@ class _Proof:
         self.input_bits = InputBits(run.inputs, self.specification.integers)
         self.known, self.pending = _Known(), list(hints.values)
         self.trail: list[tuple[_Known, list[ValueHint]]] = []
+        self.predicates = {bit.name: PREDICATE.fullmatch(bit.formula or "") for bit in hints.bits}
         self.proved: set[object] = set()
         self.parse = cache(parse_formula)
         self.names = cache(lambda text: self.parse(text).names)
@@ -74,16 +82,50 @@ class _Proof:
         for number, segment in enumerate(self.run.segments):
             self.known.named.update(segment.named)
             self.known.written.update(segment.written)
-            for bit in self.run.passages[number].made:
-                self._learn_bit(bit, self._parity(bit))
-            self.pending = [hint for hint in self.pending if not self._prove_hint(hint, segment)]
+            self._prove_segment(segment, self.run.passages[number].made)
             if segment.closing:
                 self._cross(number)
-        outputs = self.specification.outputs
-        for at, (words, goal) in enumerate(zip(self.run.segments[-1].results, outputs, strict=True)):
-            self._prove_means(
-                f"output {at}" if len(outputs) > 1 else "the output", Value(words, self.result), goal
-            )
+        outputs, results = self.specification.outputs, self.run.segments[-1].results
+        for at, goal in enumerate(outputs):
+            for words in self._without_top_bit(at, results[at]):
+                self._prove_means(
+                    f"output {at}" if len(outputs) > 1 else "the output", Value(words, self.result), goal
+                )
+        if self.specification.returned:
+            self._prove_means("the return value", Value(results[-1], RETURNED), self.specification.returned)
+
+    def _without_top_bit(self, at: int, words: tuple[Word, ...]) -> Iterable[tuple[Word, ...]]:
+        if (bit := self.specification.top_bits.get(at)) is None:
+            return [words]
+        holders = self.known.holders.get(self.specification.outputs[at], ())
+        return unpacked(words, bit, self.known.parities, (self.known.values[name] for name in holders))
+
+    def _prove_segment(self, segment: Segment, bits: Sequence[Renamed]) -> None:
+        """Values are chosen by bits, and bits are taken from values, so the two are proved in turn."""
+        for turn in count():
+            waiting = [bit for bit in bits if not self._prove_bit(bit)]
+            if turn and len(waiting) == len(bits):
+                raise _no_parity(waiting[0])
+            self.pending = [hint for hint in self.pending if not self._prove_hint(hint, segment)]
+            if not (bits := waiting):
+                return
+
+    def _prove_bit(self, bit: Renamed) -> bool:
+        """Prove a bit if all that it is made from is known."""
+        known, predicate = self.known, self.predicates.get(bit.name)
+        if predicate is None:
+            parity = self.input_bits.parity(bit.word, known.parities)
+        elif known.meanings.keys() >= set(names := predicate["operands"].split(", ")):
+            operands = [known.values.get(name) or known.bits[name] for name in names]
+            if (key := (bit.name, bit.word, *operands)) not in self.proved:
+                prove_bit(bit, predicate["question"], operands, self.prover.transcript)
+                self.proved.add(key)
+            parity = self.graph.ask(predicate["question"], *(known.meanings[name] for name in names))
+        else:
+            return False
+        if parity:
+            self._learn_bit(bit, parity)
+        return parity is not None
 
     def _cross(self, number: int) -> None:
         """Prove the state at the end of a segment, and assume it of the next one's symbols."""
@@ -196,9 +238,7 @@ class _Proof:
     def _parity(self, bit: Renamed) -> Parity:
         if parity := self.input_bits.parity(bit.word, self.known.parities):
             return parity
-        raise Undecided(
-            f"the bit {bit.name} is not all ones or zero by one bit of an input, or by earlier bits"
-        )
+        raise _no_parity(bit)
 
     def _learn(self, name: str, value: Value, meaning: Element) -> None:
         known = self.known

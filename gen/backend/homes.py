@@ -49,6 +49,8 @@ def lay_out(function: Function, isa: Isa, saved_registers: int, options: Options
     ]
     places: list[Location] = [*isa.arguments, *slots]
     boundaries[function.blocks[0]].entry.update(zip(function.arguments, places, strict=False))
+    if function.returned:
+        boundaries[function.blocks[-1]].exit.append((function.returned, isa.returned))
     for value, (first, last) in _spans(function).items():
         candidates = reversed(registers[value.bank]) if value.stays_in_register else ()
         home: Location | None = next((r for r in candidates if free_from.get(r, last) <= first), None)

@@ -7,6 +7,8 @@ way to branch or index on a secret.
 from forge25519.gen.dsl.graph import P
 from forge25519.gen.dsl.kernel import AtMost, Kernel, Reduced, Word, kernel
 from forge25519.gen.dsl.loops import repeat
+from forge25519.gen.dsl.predicates import is_odd, is_reduced, is_zero
+from forge25519.gen.dsl.results import Packed, Returning, pack
 from forge25519.gen.dsl.values import U256, Bit, Fe, Round, cswap, invert, lookup, select
 
 __all__ = [
@@ -16,13 +18,19 @@ __all__ = [
     "Fe",
     "Kernel",
     "P",
+    "Packed",
     "Reduced",
+    "Returning",
     "Round",
     "Word",
     "cswap",
     "invert",
+    "is_odd",
+    "is_reduced",
+    "is_zero",
     "kernel",
     "lookup",
+    "pack",
     "repeat",
     "select",
 ]

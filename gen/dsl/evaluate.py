@@ -18,6 +18,10 @@ MEANINGS: dict[Op, Callable[..., int]] = {
     Op.BIT: lambda position, a: a >> position & 1,
     Op.ROUND_BIT: lambda offset, a, t: a >> (t + offset) & 1,
     Op.XOR: lambda _, a, b: a ^ b,
+    Op.BOTH: lambda _, a, b: a & b,
+    Op.IS_ZERO: lambda _, a: int(a % P == 0),
+    Op.IS_ODD: lambda _, a: a % P % 2,
+    Op.PACK: lambda _, a, bit: a % P | bit << P.bit_length(),
 }
 
 

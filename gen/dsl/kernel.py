@@ -12,6 +12,7 @@ from typing import Annotated, Any, get_args, get_type_hints
 from forge25519.gen.dsl.evaluate import evaluate
 from forge25519.gen.dsl.graph import Kind, Node, Op, P, gather
 from forge25519.gen.dsl.limits import check_size
+from forge25519.gen.dsl.results import Packed, Returning, returned_word
 from forge25519.gen.dsl.values import ALL_BITS, U256, Fe, Traced, Tracing, tracing
 
 
@@ -50,6 +51,8 @@ class Kernel:
     nodes: tuple[Node, ...]
     outputs: tuple[Node, ...]
     formula: Callable[..., Any] | None = field(default=None, compare=False)
+    returned: Node | None = None  # the C function's return value, as an unsigned word
+    is_signed: bool = False
 
     def __getstate__(self) -> dict[str, object]:
         """Other processes get the graph alone, so they never run the user's Python."""
@@ -59,12 +62,28 @@ class Kernel:
         # Even on constants: a tuple of integers would take `+` and `*` as a tuple does.
         if self.formula and tracing.get(None):
             return self.formula(*(Fe.of(each) if isinstance(each, int) else each for each in arguments))
+        values = self._values(arguments)
+        return tuple(values[node] % P if node.kind is Kind.FIELD else values[node] for node in self.outputs)
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether every result is packed, which makes the output an array of bytes."""
+        return all(node.op is Op.PACK for node in self.outputs)
+
+    def returns(self, *arguments: Any) -> int | None:
+        """What the C function returns for these integers, if anything."""
+        if not self.returned:
+            return None
+        word = self._values(arguments)[self.returned]
+        return word - 2**64 * (self.is_signed and word >> 63)
+
+    def _values(self, arguments: Sequence[Any]) -> dict[Node, int]:
         values = {parameter.node: value for parameter, value in zip(self.parameters, arguments, strict=True)}
         evaluate(self.nodes, values)
-        return tuple(values[node] % P for node in self.outputs)
+        return values
 
 
-def kernel(formula: Callable[..., Fe | int | tuple[Fe | int, ...]]) -> Kernel:
+def kernel(formula: Callable[..., Any]) -> Kernel:
     """Trace a function whose arguments are annotated Fe, Reduced, Word or U256."""
     annotations = get_type_hints(formula, include_extras=True)
     names = inspect.signature(formula).parameters
@@ -76,14 +95,18 @@ def kernel(formula: Callable[..., Fe | int | tuple[Fe | int, ...]]) -> Kernel:
         result = formula(*(Fe(p.node) if p.node.kind is Kind.FIELD else U256(p.node) for p in parameters))
     finally:
         tracing.reset(outer)
+    returned, is_signed = None, False
+    if isinstance(result, Returning):
+        result, (returned, is_signed) = result.results, returned_word(result.value)
     if result is None:
         raise TypeError(f"{formula.__name__} returns nothing; return a field element or a tuple of them")
     outputs = tuple(
-        Fe.of(value).node for value in (result if isinstance(result, tuple | list) else (result,))
+        (value if isinstance(value, Packed) else Fe.of(value)).node
+        for value in (result if isinstance(result, tuple | list) else (result,))
     )
     if not outputs:
         raise TypeError(f"{formula.__name__} must return at least one field element")
-    nodes, escaped = gather((*(p.node for p in parameters), *outputs), None)
+    nodes, escaped = gather((*(p.node for p in parameters), *outputs, *filter(None, [returned])), None)
     if escaped:
         raise TypeError("a value computed inside a loop is used after it; return it as part of the state")
     if sum(node.op is Op.INPUT for node in nodes) > len(parameters):
@@ -91,7 +114,7 @@ def kernel(formula: Callable[..., Fe | int | tuple[Fe | int, ...]]) -> Kernel:
     check_size(formula.__name__, nodes, len(outputs))
     _name_nodes(nodes)
     summary = (inspect.getdoc(formula) or "").encode(errors="replace").decode()  # JSON has no lone surrogates
-    return Kernel(formula.__name__, summary, parameters, nodes, outputs, formula)
+    return Kernel(formula.__name__, summary, parameters, nodes, outputs, formula, returned, is_signed)
 
 
 def _parameter(position: int, name: str, annotation: object) -> Parameter:

@@ -133,6 +133,17 @@ class Bit(Traced):
             raise TypeError(f"^ takes two Bits, such as k[0] ^ Bit.of(1), not {type(other).__name__}")
         return Bit(trace(Op.XOR, Kind.BIT, self.node, other.node))
 
+    def __and__(self, other: Bit) -> Bit:
+        if not isinstance(other, Bit):
+            raise TypeError(f"& and | take two Bits, not {type(other).__name__}")
+        for constant, rest in ((self, other), (other, self)):
+            if constant.node.op is Op.CONSTANT:
+                return rest if constant.node.value else constant
+        return Bit(trace(Op.BOTH, Kind.BIT, self.node, other.node))
+
+    def __or__(self, other: Bit) -> Bit:
+        return (self & other) ^ self ^ other
+
 
 @dataclass(frozen=True, eq=False)
 class Round:

@@ -30,6 +30,7 @@ class Arm(Isa):
     }
     callee_saved = _CALLEE_SAVED
     arguments = tuple(f"x{n}" for n in range(8))
+    returned = "x0"
     stack_pointer = "sp"
     frame_pointer = "x29"
     scratch = "x16"  # which the linker's veneers may change in any case
@@ -83,7 +84,7 @@ class Arm(Isa):
             prologue += [f"ldr x16, [sp, #{caller + WORD_BYTES * n}]", f"str x16, {self.operand(slot, '')}"]
             written.add("x16")
 
-        lines = [f"mov {name}, #0" for name in _CALLER_SAVED if name in written]
+        lines = [f"mov {name}, #0" for name in _CALLER_SAVED if name in written and name != listing.returned]
         lines += [f"movi {name}.2d, #0" for name in _SCRATCH_VECTORS if name in written]
         lines += [f"stp xzr, xzr, [sp, #{offset}]" for offset in range(0, min(size, _PAIR_REACH), _ALIGNMENT)]
         lines += [f"str xzr, [sp, #{offset}]" for offset in range(_PAIR_REACH, size, WORD_BYTES)]

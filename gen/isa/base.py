@@ -32,6 +32,7 @@ class Isa(ABC):
     registers: ClassVar[Mapping[Bank, tuple[str, ...]]]  # those that the caller saves come first
     callee_saved: ClassVar[tuple[str, ...]]
     arguments: ClassVar[tuple[str, ...]]
+    returned: ClassVar[str]  # where a return value goes
     stack_pointer: ClassVar[str]
     frame_pointer: ClassVar[str]
     realigns_stack: ClassVar[bool] = False  # for vectors, which then takes the frame pointer

@@ -32,6 +32,7 @@ class X86(Isa):
     }
     callee_saved = _CALLEE_SAVED
     arguments = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
+    returned = "rax"
     stack_pointer = "rsp"
     frame_pointer = "rbp"
     realigns_stack = True
@@ -97,13 +98,14 @@ class X86(Isa):
                 f"mov rax, qword ptr [{base}+{caller + 8 * n}]",
                 f"mov {self.operand(slot, '')}, rax",
             ]
-        return Frame(prologue, self._wipe(written, vectors, size) if wipe else [], epilogue)
+        return Frame(prologue, self._wipe(listing, vectors, size) if wipe else [], epilogue)
 
-    def _wipe(self, written: set[str], vectors: list[str], size: int) -> list[str]:
-        lines = [f"xor {_low_half(r)}, {_low_half(r)}" for r in _CALLER_SAVED if r in written or r == "rax"]
+    def _wipe(self, listing: Listing, vectors: list[str], size: int) -> list[str]:
+        written, scratch = listing.written, [r for r in _CALLER_SAVED if r != listing.returned]
+        lines = [f"xor {_low_half(r)}, {_low_half(r)}" for r in scratch if r in written or r == scratch[0]]
         lines += [f"kxorw {k}, {k}, {k}" for k in self.registers[Bank.MASK] if k in written]
         lines += [f"vpxord {v}, {v}, {v}" for v in vectors]
-        bank, zero = (Bank.VECTOR, vectors[0]) if vectors else (Bank.WORD, "rax")
+        bank, zero = (Bank.VECTOR, vectors[0]) if vectors else (Bank.WORD, scratch[0])
         store = self.stores[bank].syntax.split()[0]
         offsets = range(0, size, self.sizes[bank])
         return lines + [f"{store} {_POINTERS[bank]} [rsp+{offset}], {zero}" for offset in offsets]

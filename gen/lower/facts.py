@@ -48,6 +48,7 @@ class Facts:
     def __init__(self) -> None:
         self.values: list[Fact] = []
         self.bits: dict[str, Value] = {}
+        self.predicates: dict[str, str] = {}  # the formula of each bit that needs one
         self.cuts: list[Cut] = []
         self.divsteps: dict[str, dict[str, object]] = {}  # the trace of each inversion, by its formula
         self.known_as: dict[Word, str] = {}  # words that no instruction since the last cut has made

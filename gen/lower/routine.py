@@ -95,15 +95,17 @@ class _Walk:
         words: list[Value] = []
         for node in kernel.outputs:
             builder.note = self.choices.place = node.name
-            words += map(
-                self.engine.load,
-                scalar.field.naturals.padded(scalar.within(node, Need.CANONICAL).number, SIZE),
-            )
+            number = scalar.integers.get(node) or scalar.within(node, Need.CANONICAL).number
+            words += map(self.engine.load, scalar.field.naturals.padded(number, SIZE))
         builder.note = "result"
         for n, word in enumerate(words):
             builder.store(
                 self.engine.isa.stores[Bank.WORD], word, Address(Space.ARGUMENT, output, WORD_BYTES * n)
             )
+        if kernel.returned:
+            builder.note = "return value"
+            [word] = scalar.elements[kernel.returned].number.words
+            [builder.function.returned] = builder.emit(self.engine.isa.moves[Bank.WORD], word)
 
     def _start_block(self, label: str, title: str) -> None:
         self.choices.block = self.builder.start_block(label, title).label

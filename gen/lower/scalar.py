@@ -12,6 +12,7 @@ from forge25519.gen.fields.saturated import SIZE, Need, Saturated
 from forge25519.gen.fields.words import Words
 from forge25519.gen.ir import WORD_BITS, WORD_BYTES, WORD_MASK, Address, Bank, Space, Value
 from forge25519.gen.lower.facts import Cut, Facts
+from forge25519.gen.lower.predicates import PREDICATES, pack
 
 
 class Element(NamedTuple):
@@ -95,7 +96,12 @@ class ScalarLowering:
         if node.op in (Op.INPUT, Op.STATE, Op.ROUND):
             return
         self.begin(node)
-        if node.kind is Kind.BIT:
+        if node.op in (*PREDICATES, Op.BOTH):
+            self._predicate(node)
+        elif node.op is Op.PACK:
+            x, top = self.within(node.args[0], Need.CANONICAL), self.flags[node.args[1]]
+            self.integers[node] = pack(self.engine, x.number, top.word)
+        elif node.kind is Kind.BIT:
             self.record_flag(node, self._bit(node))
         elif node.kind is Kind.INTEGER:
             self.integers[node] = self._masked(node)
@@ -113,7 +119,7 @@ class ScalarLowering:
         """Reduce once, where the value is made: as far as its strictest user needs, or the plan says."""
         need = self.wanted.get(node, Need.LAZY)
         for user in self._users[node]:
-            if user.op is Op.INVERT:
+            if user.op in (Op.INVERT, Op.PACK, *PREDICATES):
                 return Need.CANONICAL
             if user.op in (Op.MUL, Op.SELECT):
                 need = min(need, Need.NARROW)
@@ -149,6 +155,16 @@ class ScalarLowering:
         )
         most = min(a.max, node.value) if node.op is Op.AND else 2 ** a.max.bit_length() - 1 | node.value
         return self.field.naturals.bounded(words, most)
+
+    def _predicate(self, node: Node) -> None:
+        if node.op is Op.BOTH:
+            a, b = (self.flags[arg] for arg in node.args)
+            word, formula = self.engine.bitwise("and", a.word, b.word), f"both({a.name}, {b.name})"
+        else:
+            x = self.within(node.args[0], Need.CANONICAL)
+            word, formula = PREDICATES[node.op](self.engine, x.number), f"{node.op.name.lower()}({x.name})"
+        self.record_flag(node, word)
+        self.facts.predicates[self.flags[node].name] = formula
 
     def _bit(self, node: Node) -> Value:
         engine = self.engine

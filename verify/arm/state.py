@@ -24,6 +24,7 @@ LANES = {
 
 class Arm64(Machine):
     ABI = "AAPCS64"
+    RETURNED = "x0"
     STACK_POINTER = "sp"
     STACK_ALIGNMENT = 16
     RETURN_ADDRESS_BYTES = 0

@@ -32,11 +32,15 @@ class Theorem:
     trusted: tuple[str, ...] = ()
     agrees: Callable[[list[int], list[int]], bool] = operator.eq
     sampler: Callable[[Random], Sequence[int]] | None = None
+    returns: bool = False  # a word, which `reference` and `agrees` then have after the outputs
+    top_bits: frozenset[int] = frozenset()  # the outputs that carry a bit above the field element
 
     def mismatch(self, specification: Specification) -> str | None:
         """How a specification's signature differs from this one. It may admit larger inputs."""
         if (len(specification.inputs), len(specification.outputs)) != (len(self.inputs), self.outputs):
             return f"{self.name} has {len(self.inputs)} inputs and {self.outputs} outputs"
+        if bool(specification.returned) != self.returns or specification.top_bits.keys() != self.top_bits:
+            return f"{self.name} differs in having a return value, or an output with a top bit"
         for theirs, ours in zip(specification.inputs, self.inputs, strict=True):
             if theirs.model_dump(exclude={"name", "max"}) != ours.model_dump(exclude={"name", "max"}):
                 return f"{theirs.name} is not passed as {self.name} takes it"

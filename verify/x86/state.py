@@ -16,6 +16,7 @@ LANES = {f"zmm{number}[{lane}]": (number, lane) for number in range(32) for lane
 
 class X86(Machine):
     ABI = "System V"
+    RETURNED = "rax"
     STACK_POINTER = "rsp"
     STACK_ALIGNMENT = 16
     RETURN_ADDRESS_BYTES = 8
