@@ -10,6 +10,7 @@ from forge25519.verify.arm import decode as arm
 from forge25519.verify.contracts import Contract, Representation, find_contract, is_known
 from forge25519.verify.correctness import prove_correct
 from forge25519.verify.counterexamples import find_counterexample
+from forge25519.verify.errors import InputError
 from forge25519.verify.hints import NO_HINTS, Hints, hints_path, load_hints
 from forge25519.verify.loops import LoopRun
 from forge25519.verify.machine import Machine, Program
@@ -36,18 +37,23 @@ def verify_file(
     progress: Progress | None = None,
     representation: Representation = DEFAULT_REPRESENTATION,
     smt2: Path | None = None,
+    windows: bool = False,
 ) -> Report:
-    """Prove a function in a .S, .c or ELF object file, with the hints that lie beside it if there are any.
+    """Prove a function in a .S, .c or object file, with the hints that lie beside it if there are any.
 
     `function` defaults to the file's stem, and `spec` (a known name, a formula or a .spec.json file) to the
     function's name if that is known, else to the .spec.json file beside this one.
     With no `toolchain`, a source file is assembled for the instruction set that it seems to be in.
     Code that needs a CPU feature outside `features` is refuted. `smt2` is a folder for Z3's queries.
+    `windows` holds x86-64 code to the Windows x64 ABI, as a COFF object always is.
     Raises InputError if the file, the hints or the specification cannot be read.
     """
     name = function or path.stem
     toolchain = toolchain or Toolchain(target=TARGETS[source_isa(path)])
-    program = decode(load_function(path, name, toolchain, include_dirs))
+    loaded = load_function(path, name, toolchain, include_dirs)
+    if windows and loaded.machine != "EM_X86_64":
+        raise InputError(f"{path} holds Arm64 code; leave out --windows, which is for x86-64")
+    program = decode(replace(loaded, windows=windows or loaded.windows))
     if not spec and not is_known(name) and specification_path(path).exists():
         spec = str(specification_path(path))
     contract = find_contract(spec or name, representation, specification_path(path))

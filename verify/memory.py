@@ -91,6 +91,7 @@ class Memory:
         self.stack = Region("the stack", Role.STACK, -STACK_LIMIT, 0, alignment, skew)
         self.frames = [self.stack]
         self.top = Pointer(pool, self.stack, 0)
+        self.home = range(0)  # offsets in the caller's frame that the function may use
         self._red_zone = red_zone
         self._overlap = overlap
         self._output_written = False
@@ -124,7 +125,7 @@ class Memory:
             self._output_written = True
         elif region.role is not Role.STACK:
             raise Refuted(f"writes to {region.name}, which is read-only")
-        elif region is self.stack and offset + size > 0:
+        elif region is self.stack and offset + size > 0 and not self._is_home(offset, size):
             raise Refuted("writes to the caller's frame")
         if size == CELL and offset % CELL == 0:
             region.cells[offset], region.initialised[offset] = value, 0xFF
@@ -164,9 +165,11 @@ class Memory:
     def stack_holds_secret(self) -> bool:
         """Arguments that came on the stack are in the caller's frame, and do not count."""
         cells = ((frame, cell) for frame in self.frames for cell in frame.cells)
-        return any(
-            taint_of(frame.cells[cell]) for frame, cell in cells if frame is not self.stack or cell < 0
-        )
+        own = ((frame, cell) for frame, cell in cells if frame is not self.stack or cell < self.home.stop)
+        return any(taint_of(frame.cells[cell]) for frame, cell in own)
+
+    def _is_home(self, offset: int, size: int) -> bool:
+        return offset in self.home and offset + size <= self.home.stop
 
     def _locate(self, address: Word, size: int) -> tuple[Region, int]:
         if not isinstance(address, Pointer):

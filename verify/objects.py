@@ -1,11 +1,11 @@
-"""Reads one function, its constants, its source lines and its unwind table from an ELF object."""
+"""Reads one function, its constants, its source lines and its unwind table from an object file."""
 
 import hashlib
 import platform
 import re
 from bisect import bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +15,7 @@ from elftools.dwarf.callframe import FDE, RegisterRule
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
+from forge25519.verify.containers import Container, read_container
 from forge25519.verify.errors import InputError
 from forge25519.verify.toolchain import FREESTANDING_C, Toolchain
 
@@ -54,7 +55,7 @@ class FrameRule(NamedTuple):
 
 @dataclass(frozen=True)
 class Function:
-    """All offsets count from the entry point."""
+    """All offsets count from the entry point. With `windows`, its callers follow the Windows x64 ABI."""
 
     name: str
     machine: str
@@ -62,6 +63,7 @@ class Function:
     relocations: tuple[Relocation, ...] = ()
     lines: tuple[tuple[int, str], ...] = ()
     frame_rules: tuple[tuple[int, FrameRule | None], ...] = ()
+    windows: bool = False
 
     @property
     def constants(self) -> list[Constants]:
@@ -74,6 +76,23 @@ class Function:
     @property
     def sha256(self) -> str:
         return hashlib.sha256(self.code + b"".join(section.data for section in self.constants)).hexdigest()
+
+    def runs_as(self, other: "Function") -> bool:
+        """Whether a proof of `other` holds for this one, which may only have more bytes after its end.
+
+        The unwind tables are not compared.
+        """
+        end = len(other.code)
+        return self.code.startswith(other.code) and self._setting(end) == other._setting(end)
+
+    def _setting(self, end: int) -> object:
+        """All that a proof reads besides the code. Only the names of sections differ between formats."""
+        patches = sorted(
+            (each for each in self.relocations if each.offset < end), key=lambda each: each.offset
+        )
+        sections = list(dict.fromkeys(each.target for each in patches))
+        places = [(each.offset, each.kind, sections.index(each.target), each.addend) for each in patches]
+        return self.machine, self.windows, places, [each and replace(each, name="") for each in sections]
 
     def place(self, offset: int) -> str:
         row = bisect_right(self.lines, offset, key=lambda line: line[0])
@@ -115,11 +134,55 @@ def load_function(path: Path, name: str, toolchain: Toolchain, include_dirs: Seq
             toolchain.compile(path, output, flags)
             data = read_limited(output)
     try:
+        if container := read_container(data):
+            return _from_container(container, path, name)
         return _parse(ELFFile(BytesIO(data)), path, name)
     except InputError:
         raise
     except Exception as error:  # On damaged input the reader raises errors of every kind.
-        raise InputError(f"{path} is not a sound ELF object ({error}); give a .S, .c or .o file") from error
+        raise InputError(f"{path} is not a sound object file ({error}); give a .S, .c or .o file") from error
+
+
+def _no_function(path: Path, name: str, others: Iterable[str]) -> InputError:
+    names = ", ".join(sorted(others)[:8]) or "none"
+    return InputError(f"{path} defines no function {name}; choose one with --function (it has: {names})")
+
+
+def _check_size(path: Path, name: str, code: bytes) -> None:
+    if len(code) > MAX_CODE_BYTES:
+        raise InputError(f"{path}: {name} is larger than the limit of {MAX_CODE_BYTES >> 20} MiB of code")
+
+
+def _from_container(container: Container, path: Path, name: str) -> Function:
+    """Symbols have no sizes in these formats, so a function is taken to reach the next one."""
+    sections = container.sections
+    in_code = [each for each in container.symbols if each.section is not None]
+    in_code = [each for each in in_code if sections[each.section or 0].holds == "code"]
+    entries = {each.name.removeprefix(container.prefix): each for each in in_code if each.is_global}
+    if name not in entries:
+        raise _no_function(path, name, entries)
+    section, start = sections[entries[name].section or 0], entries[name].offset
+    if start < 0 or (container.machine == "EM_AARCH64" and start % 4):
+        raise InputError(f"{path}: {name} is not a plain function; name the code itself with --function")
+    rivals = in_code if container.splits else entries.values()
+    ends = (each.offset for each in rivals if each.section == entries[name].section and each.offset > start)
+    end = min(ends, default=len(section.data))
+    _check_size(path, name, section.data[start:end])
+
+    constants = {
+        number: Constants(each.name, each.data, each.alignment)
+        for number, each in enumerate(sections)
+        if each.holds == "constants" and not each.patches and not container.splits
+    }
+    code, relocations = bytearray(section.data), []
+    for patch in (each for each in section.patches if start - 8 < each.offset < end):
+        code[patch.offset : patch.offset + patch.stored] = bytes(patch.stored)
+        number, offset = (patch.symbol.section, patch.symbol.offset) if patch.symbol else (None, 0)
+        target = None if number is None else constants.get(number)
+        relocations.append(Relocation(patch.offset - start, patch.kind, target, offset + patch.addend))
+    return Function(
+        name, container.machine, bytes(code[start:end]), tuple(relocations), windows=container.windows
+    )
 
 
 def _parse(elf: Any, path: Path, name: str) -> Function:
@@ -137,8 +200,7 @@ def _parse(elf: Any, path: Path, name: str) -> Function:
         and _flags(elf, symbol["st_shndx"]) & SH_FLAGS.SHF_EXECINSTR
     }
     if name not in in_code:
-        names = ", ".join(sorted(in_code)[:8]) or "none"
-        raise InputError(f"{path} defines no function {name}; choose one with --function (it has: {names})")
+        raise _no_function(path, name, in_code)
     entry = in_code[name]
     section, start = entry["st_shndx"], entry["st_value"]
     if (
@@ -148,8 +210,7 @@ def _parse(elf: Any, path: Path, name: str) -> Function:
     ):
         raise InputError(f"{path}: {name} is not a plain function; name the code itself with --function")
     code = elf.get_section(section).data()[start:][: entry["st_size"] or None]
-    if len(code) > MAX_CODE_BYTES:
-        raise InputError(f"{path}: {name} is larger than the limit of {MAX_CODE_BYTES >> 20} MiB of code")
+    _check_size(path, name, code)
 
     if any(elf.iter_sections("SHT_REL")):
         raise InputError(f"{path} has relocations without addends; assemble it with a standard toolchain")

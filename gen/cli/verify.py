@@ -15,7 +15,7 @@ Isa = Literal["x86-64", "aarch64"]
 
 
 def verify(
-    file: Annotated[Path, typer.Argument(help="A .S, .c or ELF object file.")],
+    file: Annotated[Path, typer.Argument(help="A .S or .c file, or an ELF, Mach-O or COFF object.")],
     function: Annotated[
         str | None, typer.Option(help="The symbol to prove; by default the file's stem.")
     ] = None,
@@ -40,6 +40,9 @@ def verify(
         Isa | None,
         typer.Option(help="What to assemble for; by default what the text shows, or for C this CPU's."),
     ] = None,
+    windows: Annotated[
+        bool, typer.Option("--windows", help="Hold the code to the Windows x64 ABI, as a COFF object is.")
+    ] = False,
     cc: CcOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -60,6 +63,7 @@ def verify(
             progress=progress,
             representation=Representation(radix, limb_bits, weak, overlap),
             smt2=smt2,
+            windows=windows,
         )
     results.print(json.dumps(report.to_json(), indent=2) if as_json else str(report), soft_wrap=True)
     raise typer.Exit(EXIT_STATUS[report.verdict])

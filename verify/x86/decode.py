@@ -7,15 +7,15 @@ from functools import partial
 
 import capstone
 
+from forge25519.verify.containers import R_X86_64_PC32
 from forge25519.verify.forms import UNKNOWN, Form
 from forge25519.verify.machine import Instruction, Program, refuse
 from forge25519.verify.objects import Function, Relocation
 from forge25519.verify.report import Undecided
 from forge25519.verify.x86 import arithmetic, forms, vector
 from forge25519.verify.x86.operands import Address, Immediate, Operand, Register, Vector
-from forge25519.verify.x86.state import GENERAL, MASKS, X86
+from forge25519.verify.x86.state import GENERAL, MASKS, X86, Windows
 
-R_X86_64_PC32 = 2
 EVEX_PREFIX = 0x62
 LEGACY_PREFIXES = bytes.fromhex("26 2e 36 3e 64 65 66 67 f0 f2 f3")
 REX_PREFIXES = bytes(range(0x40, 0x50))
@@ -72,7 +72,7 @@ def decode(function: Function) -> Program:
         instructions.append(
             Instruction(end, function.code[end : end + 8].hex(" "), partial(refuse, Undecided, UNKNOWN))
         )
-    return Program(function, tuple(instructions), X86)
+    return Program(function, tuple(instructions), Windows if function.windows else X86)
 
 
 def _instruction(offset: int, text: str, code: bytes, patches: Sequence[Relocation]) -> Instruction:

@@ -1,6 +1,7 @@
-"""The x86-64 registers and the System V calling convention."""
+"""The x86-64 registers and the System V and Windows calling conventions."""
 
 from collections.abc import Callable, Sequence
+from typing import ClassVar
 
 from forge25519.verify.machine import Machine, Program
 from forge25519.verify.objects import FrameRule
@@ -22,6 +23,9 @@ class X86(Machine):
     RETURN_ADDRESS_BYTES = 8
     RED_ZONE = 128
     DWARF_REGISTERS = GENERAL
+    ARGUMENTS: ClassVar[Sequence[str]] = ARGUMENTS
+    PRESERVED: ClassVar[Sequence[str]] = CALLEE_SAVED
+    HOME_BYTES = 0  # above the return address, for the callee's use
 
     def __init__(self, program: Program, pool: Pool, *, overlap: bool = True) -> None:
         super().__init__(program, pool, overlap=overlap)
@@ -41,14 +45,17 @@ class X86(Machine):
         top = self.memory.top
         if top.region is not self.memory.stack or top.offset:
             raise Refuted("returns with the stack pointer moved")
-        for name in CALLEE_SAVED:
-            if self.registers[name] != self.pool.leftover(name):
+        for name in self.PRESERVED:
+            if self.peek_register(name) != self.pool.leftover(name):
                 raise Refuted(f"returns without restoring {name}")
         self.next = None
 
     def pass_arguments(self, arguments: Sequence[Word]) -> None:
-        self.registers.update(zip(ARGUMENTS, arguments, strict=False))
-        self.memory.stack_arguments(self.RETURN_ADDRESS_BYTES, arguments[len(ARGUMENTS) :])
+        self.registers.update(zip(self.ARGUMENTS, arguments, strict=False))
+        stacked = self.RETURN_ADDRESS_BYTES + self.HOME_BYTES
+        if self.HOME_BYTES:
+            self.memory.home, self.memory.stack.end = range(self.RETURN_ADDRESS_BYTES, stacked), stacked
+        self.memory.stack_arguments(stacked, arguments[len(self.ARGUMENTS) :])
 
     def rewrite_registers(self, rewrite: Callable[[str, Word, int], Word]) -> None:
         for name, (number, lane) in LANES.items():
@@ -77,3 +84,11 @@ class X86(Machine):
     def vectors_hold_secret(self) -> bool:
         words = [self.registers[name] for name in MASKS] + [word for lanes in self.vectors for word in lanes]
         return any(map(taint_of, words))
+
+
+class Windows(X86):
+    ABI = "Windows x64"
+    RED_ZONE = 0
+    ARGUMENTS = ("rcx", "rdx", "r8", "r9")
+    PRESERVED = (*CALLEE_SAVED, "rsi", "rdi", *(f"zmm{n}[{lane}]" for n in range(6, 16) for lane in range(2)))
+    HOME_BYTES = 32
