@@ -34,6 +34,11 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
+def render(template: str, **values: object) -> str:
+    """The text of a file under templates/."""
+    return _environment().get_template(template).render(values)
+
+
 def _comment(text: str) -> str:
     """One comment line whatever the text: no line break, and no backslash to swallow the next line."""
     return "// " + re.sub(r"[^ -~]|\\|\?\?", "_", text) if text else "//"
@@ -83,8 +88,8 @@ def assembly(candidate: Candidate, provenance: Sequence[str] = (), symbol: str |
     names = [routine.output, *(parameter.node.name for parameter in routine.kernel.parameters)]
     stacked = ", ".join(names[len(isa.arguments) :])
     heads = {section.block.head for section in listing.sections}
-    template = _environment().get_template(f"{isa.name}.S.j2")
-    return template.render(
+    return render(
+        f"{isa.name}.S.j2",
         symbol=symbol,
         contract=contract(routine),
         prototype=prototype(routine),
@@ -101,4 +106,4 @@ def assembly(candidate: Candidate, provenance: Sequence[str] = (), symbol: str |
 
 def header(model: str, declarations: Sequence[tuple[Sequence[str], str]]) -> str:
     """The C header for one model's folder, from each routine's contract and prototype."""
-    return _environment().get_template("kernels.h.j2").render(model=model, declarations=declarations)
+    return render("kernels.h.j2", model=model, declarations=declarations)

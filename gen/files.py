@@ -69,12 +69,14 @@ def check_writable(folder: Path, option: str = "--out") -> None:
 def install(folder: Path, files: Mapping[str, bytes], option: str = "--out") -> None:
     """Write every file in full beside its place, and only then rename each into it, in the order given."""
     with _writing(folder, option), tempfile.TemporaryDirectory(prefix=".staging-", dir=folder) as staging:
-        for name, content in files.items():
+        for number, (name, content) in enumerate(files.items()):
             if (folder / name).is_dir():
                 raise InputError(f"cannot write {folder / name}: it is a folder; move it away")
-            with Path(staging, name).open("wb") as file:
+            with Path(staging, str(number)).open("wb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
         for name in files:
-            Path(staging, name).replace(folder / name)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        for number, name in enumerate(files):
+            Path(staging, str(number)).replace(folder / name)

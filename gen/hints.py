@@ -9,11 +9,11 @@ from forge25519.gen.listing import Location, Memory
 from forge25519.gen.lower.facts import Fact, Lane, Word
 
 
-def hints(candidate: Candidate) -> str:
-    """The hints file, one value a line."""
+def hints(candidate: Candidate, before: int = 0) -> str:
+    """The hints file, one value a line. `before` instructions come ahead of the usual entry code."""
     listing, facts = candidate.listing, candidate.lowered.facts
     prologue = candidate.model.instruction_set.frame(listing, wipe=False).prologue
-    number = sum(not line.startswith(".") for line in prologue)
+    number = before + sum(not line.startswith(".") for line in prologue)
     written: dict[Value, Location] = {}
     starts = {}
     for section in listing.sections:

@@ -26,7 +26,7 @@ from forge25519.gen.workers import workers
 from forge25519.verify.api import verify_file
 from forge25519.verify.errors import InputError
 from forge25519.verify.hints import hints_path
-from forge25519.verify.report import NotProved, Progress, Verdict
+from forge25519.verify.report import NotProved, Progress, Report, Verdict
 from forge25519.verify.specification import specification_path
 from forge25519.verify.toolchain import Toolchain
 
@@ -205,6 +205,32 @@ def _command(candidate: Candidate, uarch: str) -> str:
     return f"forge25519 generate {shlex.join(words)}"
 
 
+def check_frame(candidate: Candidate) -> None:
+    """Refuse code whose stack slots are out of an instruction's reach."""
+    if candidate.listing.frame > MAX_FRAME:
+        symbol = candidate.routine.kernel.name
+        raise InputError(f"{symbol} needs more than the limit of {MAX_FRAME:,} bytes of stack; split it")
+
+
+def side_files(candidate: Candidate, path: Path, before: int = 0) -> dict[str, bytes]:
+    """What the verifier needs beside the code at `path`, which has `before` more instructions on entry."""
+    routine = candidate.routine
+    files = {hints_path(path).name: hints(candidate, before).encode()}
+    if isinstance(routine, UserRoutine):
+        files = {specification_path(path).name: specification(routine.kernel).encode()} | files
+    return files
+
+
+def require_proved(report: Report, routine: Routine, *, unwinding: bool = True) -> None:
+    """Raise NotProved unless the report shows all that we promise of this routine."""
+    if report.verdict is not Verdict.PROVED:
+        raise NotProved(report)
+    unwinds = report.unwinds or not unwinding
+    if not unwinds or (routine.top_level and not report.wipes_secrets):
+        fault = "it leaves a secret behind" if unwinds else "its unwind table is wrong"
+        raise NotProved(replace(report, verdict=Verdict.REFUTED, reason=fault))
+
+
 def prove(planned: Planned, uarch: str, cc: str | None = None, progress: Progress = quietly) -> Proved:
     """Emit a kernel and put the file to the verifier. Raises NotProved unless every check passes."""
     candidate, model = planned.candidate, planned.candidate.model
@@ -213,8 +239,7 @@ def prove(planned: Planned, uarch: str, cc: str | None = None, progress: Progres
     modelled = Modelled(
         **dict(zip(("cycles", "throughput"), (round(c, 1) for c in candidate.cycles()), strict=False))
     )
-    if candidate.listing.frame > MAX_FRAME:
-        raise InputError(f"{symbol} needs more than the limit of {MAX_FRAME:,} bytes of stack; split it")
+    check_frame(candidate)
     provenance = [
         f"Model: {model.name}. Engine: {lowered.engine}. Plan: {planned.plan.origin}.",
         f"Regenerate: {_command(candidate, uarch)}",
@@ -223,9 +248,7 @@ def prove(planned: Planned, uarch: str, cc: str | None = None, progress: Progres
 
     with tempfile.TemporaryDirectory(prefix="forge25519-") as scratch:
         path = Path(scratch, f"{symbol}.S")
-        files = {hints_path(path).name: hints(candidate).encode(), path.name: source}
-        if isinstance(routine, UserRoutine):
-            files = {specification_path(path).name: specification(routine.kernel).encode()} | files
+        files = side_files(candidate, path) | {path.name: source}
         for name, content in files.items():
             Path(scratch, name).write_bytes(content)
         report = verify_file(
@@ -234,11 +257,7 @@ def prove(planned: Planned, uarch: str, cc: str | None = None, progress: Progres
             toolchain=Toolchain(cc, model.instruction_set.target),
             progress=lambda _, done: progress(f"Proving {symbol} for {model.name}", done),
         )
-    if report.verdict is not Verdict.PROVED:
-        raise NotProved(report)
-    if not report.unwinds or (routine.top_level and not report.wipes_secrets):
-        fault = "it leaves a secret behind" if report.unwinds else "its unwind table is wrong"
-        raise NotProved(replace(report, verdict=Verdict.REFUTED, reason=fault))
+    require_proved(report, routine)
 
     entry = Entry(
         prototype=prototype(routine),

@@ -9,6 +9,7 @@ from forge25519.gen.cli.build import build
 from forge25519.gen.cli.calibrate import calibrate
 from forge25519.gen.cli.console import messages
 from forge25519.gen.cli.explain import explain
+from forge25519.gen.cli.export import export
 from forge25519.gen.cli.generate import generate, models
 from forge25519.gen.cli.tune import tune
 from forge25519.gen.cli.verify import EXIT_STATUS, check_semantics, verify
@@ -32,6 +33,7 @@ app.command()(explain)
 app.command()(verify)
 app.command()(check_semantics)
 app.command()(build)
+app.command()(export)
 app.command()(bench)
 
 
