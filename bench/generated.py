@@ -27,6 +27,7 @@ class ListedCpus(BaseModel, frozen=True):
 class _Entry(BaseModel):
     engine: Engine
     features: frozenset[str]
+    stack: int
     sha256: str
     source_sha256: str
 
@@ -56,6 +57,7 @@ class Kernel:
     default: bool
     engine: Engine
     features: frozenset[str]
+    stack: int
     sha256: str
     source_sha256: str
     path: Path

@@ -6,44 +6,50 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 import jinja2
 
 from forge25519.bench.cpu import host_cpu
-from forge25519.bench.generated import Kernel, read_kernels
+from forge25519.bench.generated import Kernel
 from forge25519.bench.native import LIBRARY_SOURCES, Library
 from forge25519.gen.files import install
+from forge25519.gen.variants import X25519, Variant, read_variants
 from forge25519.verify.errors import InputError, unknown
 from forge25519.verify.objects import load_function
 from forge25519.verify.toolchain import FREESTANDING_C, TARGETS, Toolchain, archive, link_shared
 
-ROUTINE = "curve25519_x25519"
 SHARED_LIBRARY = "libforge25519.so"
 STATIC_LIBRARY = "libforge25519.a"
 
+_DISPATCHER = "dispatch.c"
+_X25519_SOURCES = _DISPATCHER, "sha512.c", "wipe.c", "x25519.c"
 _GLUE_FLAGS = (
     *FREESTANDING_C,
-    *("-std=c11", "-Wall", "-Wextra", "-Werror"),
-    *("-fasynchronous-unwind-tables", "-mgeneral-regs-only"),
+    *("-std=c23", "-Wall", "-Wextra", "-Werror"),
+    *("-fasynchronous-unwind-tables", "-fstack-clash-protection", f"-I{LIBRARY_SOURCES}"),
 )
 _LINK_FLAGS = (
     f"-soname={SHARED_LIBRARY}",
     f"--version-script={LIBRARY_SOURCES / 'exports.map'}",
     *("--fatal-warnings", "--eh-frame-hdr", "--build-id"),
     *("-z", "now", "-z", "separate-code"),
+    *("--icf=all", "--ignore-data-address-equality"),  # models with the same table share one copy
 )
 _GLUE_FLAGS_FOR = {
     "x86-64": ("-fcf-protection=full",),
-    "aarch64": ("-mbranch-protection=standard", "-ffixed-x18", "-mno-outline-atomics"),
+    "aarch64": (
+        *("-mbranch-protection=standard", "-ffixed-x18", "-mno-outline-atomics"),
+        *("-Xclang", "-fexperimental-max-bitint-width=256"),  # as x86-64 has by default
+    ),
 }
 # On Arm, getauxval stays undefined: it comes from whichever libc the program has.
 _LINK_FLAGS_FOR = {
     "x86-64": ("-z", "cet-report=error", "--no-undefined"),
     "aarch64": ("-z", "bti-report=error"),
 }
-_FASTER_THAN_BASELINE = {"adx": 2, "ifma": 3}
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,7 @@ class Build:
 
     isa: str
     files: list[Path]
-    variants: list[Kernel]
+    variants: list[Variant]
 
 
 def build(
@@ -73,7 +79,7 @@ def build(
     present = {variant.model for variant in read_variants(out, isa)}
     for model in builtin_models():
         if model.isa == isa and model.name not in present and not model.on_demand:
-            generate(model.name, kernels=[ROUTINE], out=out, progress=progress)
+            generate(model.name, kernels=[X25519], out=out, progress=progress)
     variants = read_variants(out, isa)
     if all(variant.features - {"sse2"} for variant in variants):
         plain = next(model.name for model in builtin_models() if model.isa == isa and not model.features)
@@ -93,16 +99,6 @@ def model_chosen_here(library: Path) -> str:
         return ctypes.string_at(loaded.function("forge25519_model")()).decode()
 
 
-def read_variants(out: Path, isa: str) -> list[Kernel]:
-    """The X25519 of every model for one instruction set under `out`, by folder, faster x86 engines first."""
-    variants = [kernel for kernel in read_kernels(out, isa) if kernel.name == ROUTINE]
-    return sorted(variants, key=_engine_speed, reverse=True)
-
-
-def _engine_speed(variant: Kernel) -> int:
-    return _FASTER_THAN_BASELINE.get(variant.engine, 1)
-
-
 @contextmanager
 def scratch_library(out: Path) -> Iterator[Path | None]:
     """A shared library of the variants now under `out`, to measure; None if this CPU can run none."""
@@ -116,26 +112,29 @@ def scratch_library(out: Path) -> Iterator[Path | None]:
         yield Path(scratch, SHARED_LIBRARY)
 
 
-def compile_library(variants: Sequence[Kernel], flags: Sequence[str] = ()) -> dict[str, bytes]:
-    """The two libraries and the header, by name. `flags` go first on the C glue's command line."""
-    [isa] = {variant.isa for variant in variants}
+def compile_library(variants: Sequence[Variant], flags: Sequence[str] = ()) -> dict[str, bytes]:
+    """The two libraries and the header, by name. `flags` go first on the dispatcher's command line.
+
+    Unless every variant is complete, the libraries have X25519 alone.
+    """
+    [isa] = {variant.x25519.isa for variant in variants}
     toolchain = Toolchain(target=TARGETS[isa])
-    symbols = {
-        f"forge25519_x25519_{index}_{re.sub('[^0-9A-Za-z]', '_', variant.model)}": variant
-        for index, variant in enumerate(variants)
-    }
+    sources = sorted(path.name for path in LIBRARY_SOURCES.glob("*.c"))
+    if not all(variant.complete for variant in variants):
+        sources = sorted(_X25519_SOURCES)
+    kernels = [kernel for variant in variants for kernel in variant.kernels.values()]
+    symbols = {_symbol_of(kernel): kernel.name for kernel in kernels}
+    table = _render("variants.h.j2", variants=variants, symbols=symbols, symbol_of=_symbol_of)
     with tempfile.TemporaryDirectory(prefix="forge25519-") as name:
         scratch = Path(name)
-        objects = [_assemble(variant, symbol, scratch, toolchain) for symbol, variant in symbols.items()]
-        (scratch / "variants.h").write_bytes(
-            _render("variants.h.j2", variants=symbols, engine_speed=_engine_speed)
-        )
-        glue = scratch / "forge25519.o"
-        includes = (f"-I{LIBRARY_SOURCES}", f"-I{scratch}")
-        glue_flags = [*flags, *_GLUE_FLAGS, *_GLUE_FLAGS_FOR[isa], *includes]
-        toolchain.compile(LIBRARY_SOURCES / "forge25519.c", glue, glue_flags)
-        link_shared([glue, *objects], scratch / SHARED_LIBRARY, [*_LINK_FLAGS, *_LINK_FLAGS_FOR[isa]])
-        archive([glue, *objects], scratch / STATIC_LIBRARY)
+        assembled = [_assemble(kernel, scratch, toolchain) for kernel in dict.fromkeys(kernels)]
+        glue = [scratch / f"{source}.o" for source in sources]
+        for source, path in zip(sources, glue, strict=True):
+            own = (table, *flags) if source == _DISPATCHER else ()
+            path.write_bytes(_compile_glue(source, isa, *own))
+        objects = [*glue, *dict.fromkeys(assembled)]
+        link_shared(objects, scratch / SHARED_LIBRARY, [*_LINK_FLAGS, *_LINK_FLAGS_FOR[isa]])
+        archive(objects, scratch / STATIC_LIBRARY)
         return {
             SHARED_LIBRARY: (scratch / SHARED_LIBRARY).read_bytes(),
             STATIC_LIBRARY: (scratch / STATIC_LIBRARY).read_bytes(),
@@ -143,19 +142,58 @@ def compile_library(variants: Sequence[Kernel], flags: Sequence[str] = ()) -> di
         }
 
 
-def _assemble(variant: Kernel, symbol: str, scratch: Path, toolchain: Toolchain) -> Path:
+@cache
+def _compile_glue(source: str, isa: str, table: bytes = b"", *flags: str) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="forge25519-") as name:
+        scratch = Path(name)
+        (scratch / "variants.h").write_bytes(table)
+        (scratch / "sha512_constants.h").write_bytes(sha512_constants())
+        command_line = [*flags, *_GLUE_FLAGS, *_GLUE_FLAGS_FOR[isa], f"-I{scratch}"]
+        Toolchain(target=TARGETS[isa]).compile(LIBRARY_SOURCES / source, scratch / "glue.o", command_line)
+        return (scratch / "glue.o").read_bytes()
+
+
+@cache
+def sha512_constants() -> bytes:
+    """The text of sha512_constants.h (FIPS 180-4, sections 4.2.3 and 5.3.5)."""
+    from sympy import integer_nthroot, prime
+
+    def fractions(degree: int, count: int) -> list[int]:
+        return [integer_nthroot(prime(n + 1) << 64 * degree, degree)[0] % 2**64 for n in range(count)]
+
+    constants = {"SHA512_INITIAL_STATE": fractions(2, 8), "SHA512_ROUND_CONSTANTS": fractions(3, 80)}
+    return _render("sha512_constants.h.j2", constants=constants)
+
+
+def _symbol_of(kernel: Kernel) -> str:
+    """Models that have the same code for a kernel share it."""
+    return f"forge25519_{kernel.name}_{re.sub('[^0-9a-f]', '', kernel.sha256)[:16]}"
+
+
+def _assemble(kernel: Kernel, scratch: Path, toolchain: Toolchain) -> Path:
     detectable = re.findall(r"^ +X\((\w+),", (LIBRARY_SOURCES / "x86_cpu.h").read_text(), re.MULTILINE)
-    if unseen := sorted(variant.features.difference(detectable if variant.isa == "x86-64" else ())):
+    if unseen := sorted(kernel.features.difference(detectable if kernel.isa == "x86-64" else ())):
         raise InputError(
-            f"{variant.path} needs {', '.join(unseen)}, which the library cannot detect; {variant.remedy}"
+            f"{kernel.path} needs {', '.join(unseen)}, which the library cannot detect; {kernel.remedy}"
         )
-    source, assembled = scratch / f"{symbol}.S", scratch / f"{symbol}.o"
-    source.write_bytes(variant.proved_source())
-    toolchain.compile(source, assembled, [f"-D{ROUTINE}={symbol}"])
+    symbol = _symbol_of(kernel)
+    assembled = scratch / f"{symbol}.o"
+    code, sha256 = _assemble_as(kernel.proved_source(), kernel.name, symbol, toolchain)
     # The same text can still give other bytes, under another assembler or its new name.
-    if load_function(assembled, symbol, toolchain).sha256 != variant.sha256:
-        raise InputError(f"{variant.path} does not assemble to the bytes that were proved; {variant.remedy}")
+    if sha256 != kernel.sha256:
+        raise InputError(f"{kernel.path} does not assemble to the bytes that were proved; {kernel.remedy}")
+    assembled.write_bytes(code)
     return assembled
+
+
+@cache
+def _assemble_as(text: bytes, name: str, symbol: str, toolchain: Toolchain) -> tuple[bytes, str]:
+    """The object, and the hash of the function in it."""
+    with tempfile.TemporaryDirectory(prefix="forge25519-") as scratch:
+        source, assembled = Path(scratch, f"{name}.S"), Path(scratch, f"{name}.o")
+        source.write_bytes(text)
+        toolchain.compile(source, assembled, [f"-D{name}={symbol}"])
+        return assembled.read_bytes(), load_function(assembled, symbol, toolchain).sha256
 
 
 def _render(template: str, **values: object) -> bytes:

@@ -16,7 +16,9 @@ needs_x86 = pytest.mark.skipif(HOST != "x86-64", reason="the CPU is not x86-64")
 
 INTEL, AMD = "GenuineIntel", "AuthenticAMD"
 ADX = ["adx", "bmi2"]
-IFMA = [*ADX, "avx512f", "avx512ifma"]
+AVX2 = ["avx", "avx2", "bmi1", "bmi2"]
+AVX512 = [*AVX2, "avx512f", "avx512vl", "avx512bw", "avx512dq"]
+IFMA = ["adx", *AVX512, "avx512ifma"]
 
 _ROUTINE = """
     .text
@@ -42,12 +44,13 @@ _FAKE_CPU = """
 struct cpuid_leaf {{ uint32_t eax, ebx, ecx, edx; }};
 static inline struct cpuid_leaf cpuid(uint32_t number) {{
     if (number == 0) return (struct cpuid_leaf){{{last_leaf}, {vendor[0]}, {vendor[2]}, {vendor[1]}}};
-    if (number == 1) return (struct cpuid_leaf){{{signature}, 0, {osxsave} << 27, 1 << 26}};
+    if (number == 1) return (struct cpuid_leaf){{{signature}, 0, {osxsave} << 27 | {avx} << 28, 1 << 26}};
     return (struct cpuid_leaf){{0, number == 7 ? {leaf7}u : 0, 0, 0}};
 }}
 static inline uint32_t xcr0(void) {{ return {xcr0}; }}
 """
-_LEAF7_EBX = {"bmi2": 8, "avx512f": 16, "adx": 19, "avx512ifma": 21}
+_LEAF7_EBX = {"bmi1": 3, "avx2": 5, "bmi2": 8, "adx": 19}
+_LEAF7_EBX |= {"avx512f": 16, "avx512dq": 17, "avx512ifma": 21, "avx512bw": 30, "avx512vl": 31}
 
 
 def for_host(*, x86, arm):
@@ -70,7 +73,7 @@ def write_model(out, model, bodies, engine="baseline", features=(), vendor=None,
         (folder / f"{name}.S").write_bytes(source)
         assembled = load_function(folder / f"{name}.S", name, Toolchain(target=TARGETS[isa]))
         digests = {"sha256": assembled.sha256, "source_sha256": hashlib.sha256(source).hexdigest()}
-        kernels[name] = {"engine": engine, "features": list(features), **digests}
+        kernels[name] = {"engine": engine, "features": list(features), "stack": 0, **digests}
     manifest = {"version": 1, "model": model, "vendor": vendor, "kernels": kernels, **facts}
     (folder / "manifest.json").write_text(json.dumps(manifest))
 
@@ -78,9 +81,11 @@ def write_model(out, model, bodies, engine="baseline", features=(), vendor=None,
 def fake_cpu(folder, vendor=INTEL, features=(), xcr0=0xE7, osxsave=True, last_leaf=13, signature=0):
     """Compiler flags under which the detection code sees this CPU."""
     words = [int.from_bytes(vendor[start : start + 4].encode(), "little") for start in (0, 4, 8)]
-    leaf7 = sum(1 << _LEAF7_EBX[feature] for feature in features)
+    leaf7 = sum(1 << _LEAF7_EBX[feature] for feature in {*features} - {"avx"})
     facts = {"xcr0": xcr0, "osxsave": int(osxsave), "last_leaf": last_leaf, "signature": signature}
-    (folder / "x86_identify.h").write_text(_FAKE_CPU.format(vendor=words, leaf7=leaf7, **facts))
+    (folder / "x86_identify.h").write_text(
+        _FAKE_CPU.format(vendor=words, leaf7=leaf7, avx=int("avx" in features), **facts)
+    )
     return [f"-I{folder}"]
 
 

@@ -14,7 +14,7 @@ from native_support import HOST, run_command, write_model
 
 from forge25519.bench import cpu, native, peers
 from forge25519.bench.contenders import peer_contenders
-from forge25519.bench.operations import OPERATIONS
+from forge25519.bench.operations import OPERATIONS, X25519
 from forge25519.gen import library
 from forge25519.gen.files import install
 from forge25519.gen.uarch import builtin_models, model_for
@@ -39,7 +39,7 @@ def write_stand_ins(out):
     for mark, core in enumerate(MODELS, start=1):
         body = f"mov x3, #{mark}; stp x3, xzr, [x0]; stp xzr, xzr, [x0, #16]"
         facts = core.model_dump(include={"isa", "vendor", "cpus", "default"})
-        write_model(out, core.name, {library.ROUTINE: body}, "a64", **facts)
+        write_model(out, core.name, {X25519: body}, "a64", **facts)
 
 
 def stand_in_says(name):
@@ -62,7 +62,7 @@ def shared(built):
 def test_only_the_api_is_exported_and_only_getauxval_imported(shared):
     symbols = [symbol for symbol in shared.get_section_by_name(".dynsym").iter_symbols() if symbol.name]
     assert [symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"] == ["getauxval"]
-    assert len(symbols) == 5
+    assert len(symbols) == 6
 
 
 def test_bti_stays_on_the_stack_is_not_executable_and_any_page_size_loads_it(shared):
@@ -100,7 +100,7 @@ def test_the_command_builds_for_arm_on_any_host(built, monkeypatch, capsys):
 )
 def test_a_manifest_that_the_dispatcher_cannot_honour_is_refused(tmp_path, facts, complaint):
     write_stand_ins(tmp_path)
-    write_model(tmp_path, "mine", {library.ROUTINE: ""}, "a64", isa=ISA, **facts)
+    write_model(tmp_path, "mine", {X25519: ""}, "a64", isa=ISA, **facts)
     with pytest.raises(InputError, match=complaint):
         library.build(tmp_path, isa=ISA)
 
@@ -156,9 +156,7 @@ def test_any_model_can_be_forced_on_any_core(program):
 @pytest.mark.peers
 def test_a_model_that_lists_the_part_beats_one_that_lists_its_maker(link, tmp_path):
     write_stand_ins(tmp_path)
-    write_model(
-        tmp_path, "m2", {library.ROUTINE: ""}, "a64", isa=ISA, cpus=[{"family": 0x61, "models": [0x33]}]
-    )
+    write_model(tmp_path, "m2", {X25519: ""}, "a64", isa=ISA, cpus=[{"family": 0x61, "models": [0x33]}])
     library.build(tmp_path, isa=ISA)
     program = link(tmp_path / library.STATIC_LIBRARY)
     for midr, name in (("0x611f0330", "m2"), ("0x611f0231", "apple-m1")):

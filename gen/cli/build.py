@@ -9,6 +9,7 @@ from forge25519.gen.cli.console import JsonOption, progress_bar, results
 
 if TYPE_CHECKING:
     from forge25519.bench.generated import Kernel
+    from forge25519.gen.variants import Variant
 
 
 def build(
@@ -27,11 +28,7 @@ def build(
     runs_here = built.isa == host_cpu().architecture
     chosen = library.model_chosen_here(out / library.SHARED_LIBRARY) if runs_here else None
     if as_json:
-        variants = [
-            {"model": v.model, "engine": v.engine, "vendor": v.vendor, "features": sorted(v.features)}
-            | {"cpus": [listed.model_dump() for listed in v.cpus], "default": v.default}
-            for v in built.variants
-        ]
+        variants = list(map(_as_json, built.variants))
         results.print_json(
             data={
                 "isa": built.isa,
@@ -45,18 +42,35 @@ def build(
     for variant in built.variants:
         needs = " ".join(sorted(variant.features)) or "nothing"
         mark = "<- this CPU" if variant.model == chosen else ""
-        table.add_row(variant.model, variant.engine, _preferred_on(variant), needs, mark)
+        table.add_row(variant.model, variant.x25519.engine, _preferred_on(variant.x25519), needs, mark)
     results.print(table)
+    for variant in built.variants:
+        for name, kernel in variant.kernels.items():
+            if kernel.model != variant.model:
+                results.print(f"{variant.model} has no {name}, and uses {kernel.model}'s", soft_wrap=True)
     for path in built.files:
         results.print(f"wrote {path}", soft_wrap=True)
 
 
-def _preferred_on(variant: "Kernel") -> str:
-    if variant.isa != "aarch64":
-        return variant.vendor or ""
+def _as_json(variant: "Variant") -> dict[str, object]:
+    ladder = variant.x25519
+    return {
+        "model": ladder.model,
+        "engine": ladder.engine,
+        "vendor": ladder.vendor,
+        "features": sorted(variant.features),
+        "cpus": [listed.model_dump() for listed in ladder.cpus],
+        "default": ladder.default,
+        "borrowed": {name: k.model for name, k in variant.kernels.items() if k.model != ladder.model},
+    }
+
+
+def _preferred_on(ladder: "Kernel") -> str:
+    if ladder.isa != "aarch64":
+        return ladder.vendor or ""
     cores = [
         f"{listed.family:#x}:{part}"
-        for listed in variant.cpus
+        for listed in ladder.cpus
         for part in [*map(hex, listed.models)] or ["any"]
     ]
-    return " ".join([*cores, *["others"] * variant.default])
+    return " ".join([*cores, *["others"] * ladder.default])

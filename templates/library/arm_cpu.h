@@ -1,8 +1,11 @@
-/* Which Arm core this is. Every variant needs only Armv8.0, so the answer decides speed alone. */
+/* Which Arm core this is. Every kernel needs only Armv8.0, so the answer decides speed alone. */
 #pragma once
 #include <stdint.h>
 
 unsigned long getauxval(unsigned long type);
+
+enum { HARDWARE_CAPABILITIES = 16 }; /* AT_HWCAP */
+enum { EMULATES_ID_REGISTERS = 1 << 11, ARM_FEATURE_sha512 = 1 << 21 }; /* HWCAP_CPUID, HWCAP_SHA512 */
 
 struct arm_cpu {
     uint32_t midr; /* 0 if it cannot be read; no core has implementer 0 */
@@ -10,7 +13,6 @@ struct arm_cpu {
 };
 
 static inline struct arm_cpu arm_detect(void) {
-    enum { HARDWARE_CAPABILITIES = 16, EMULATES_ID_REGISTERS = 1 << 11 }; /* AT_HWCAP, HWCAP_CPUID */
     uint64_t midr = 0;
     /* The instruction faults unless the kernel emulates it; volatile keeps it behind that test. */
     if (getauxval(HARDWARE_CAPABILITIES) & EMULATES_ID_REGISTERS)

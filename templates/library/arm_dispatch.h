@@ -11,13 +11,15 @@ struct audience {
         uint32_t implementer, part;
     } *cores; /* up to one with implementer 0 */
     bool is_default;
+    unsigned long features;
 };
 
 typedef struct arm_cpu processor;
 static inline processor this_processor(void) { return arm_detect(); }
 
-/* A model that lists the core, then one that lists its maker, then the default one, then any. */
+/* 0 if it cannot run. A model that lists the core, then one that lists its maker, then the default, then any. */
 static inline int suitability(const struct audience *audience, const processor *cpu) {
+    if (audience->features & ~getauxval(HARDWARE_CAPABILITIES)) return 0;
     int score = audience->is_default ? 2 : 1;
     for (const struct core *core = audience->cores; core->implementer; core++) {
         if (core->implementer != cpu->implementer) continue;
