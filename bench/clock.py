@@ -19,7 +19,7 @@ PERF_SOFTWARE_TASK_CLOCK = (1, 1)
 
 _PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241}
 _ROW_WORDS = 4
-_CHAIN_CYCLES = 8192
+_CHAIN_CYCLES = 8192  # timed in two halves
 _NO_OPERATIONS = 8192
 _LEAST_CROWDING = 1 / 32  # no core is so wide, but a coarse clock can read 0 or less
 _THROUGHPUT_OUTPUTS = 8
@@ -114,7 +114,8 @@ class Timing:
     """Measured cycles per call, one sample for each burst, in the order of the rounds.
 
     `crowding` is the median cycles per NOP during the run. Its least value belongs to the CPU; it is
-    higher while another hardware thread, perhaps another tenant's, shares the core and slows everything.
+    higher while another hardware thread, perhaps another tenant's, shares the core and slows everything,
+    and when the run's calibration was disturbed.
     """
 
     samples: Sequence[float]
@@ -153,18 +154,20 @@ class Race:
         lanes = len(self._everyone)
         ticks = array("q", bytes(8 * lanes * rounds))
         self._race(self._lanes.buffer_info()[0], lanes, rounds, self.clock.descriptor, ticks.buffer_info()[0])
-        *bursts, chain, nops, empty = (
+        *bursts, first, second, nops, empty = (
             ticks[start : start + rounds] for start in range(0, len(ticks), rounds)
         )
         overhead = _undisturbed(empty)
-        chain_ticks = _undisturbed(chain) - overhead
-        if chain_ticks <= 0:
+        quicker, slower = sorted(_undisturbed(half) - overhead for half in (first, second))
+        if (chain_ticks := quicker + slower) <= 0:
             raise InputError(
                 f"the {self.clock.description} does not advance; run on one kind of core (taskset)"
             )
         cycles_per_tick = 1.0 if self.clock.counts_cycles else _CHAIN_CYCLES / chain_ticks
         crowding = (sorted(nops)[rounds // 2] - overhead) * cycles_per_tick / _NO_OPERATIONS
-        crowding = max(crowding, _LEAST_CROWDING)
+        # A core that changes its frequency after vector code halts at the same point of every round. In the
+        # chain, that lowers every figure, and the run would pass for the quietest of all.
+        crowding = max(crowding, _LEAST_CROWDING) * slower / max(quicker, 1)
         scales = (cycles_per_tick / entrant.calls for entrant in self._entrants)
         return [
             Timing([(tick - overhead) * scale for tick in burst], crowding)
@@ -186,11 +189,11 @@ def core_hertz() -> float:
 
 
 @cache
-def _yardsticks() -> tuple[Entrant, Entrant, Entrant]:
-    """A burst of known length in cycles, one that needs the whole core, and one that only reads the clock."""
+def _yardsticks() -> tuple[Entrant, ...]:
+    """Two bursts of known length in cycles, one that needs the whole core, one that only reads the clock."""
     chain, nops = map(harness("race").address, ("dependent_additions", "no_operations"))
     return (
-        Entrant(chain, Workload([[_CHAIN_CYCLES]]), calls=1, warmup=0),
+        *[Entrant(chain, Workload([[_CHAIN_CYCLES // 2]]), calls=1, warmup=0)] * 2,
         Entrant(nops, Workload([[_NO_OPERATIONS]]), calls=1, warmup=1),
         Entrant(nops, Workload([[0]]), calls=0, warmup=0),
     )

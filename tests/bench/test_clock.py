@@ -40,8 +40,8 @@ def test_the_perf_path_with_a_software_event():
 
 
 def test_a_cycle_counter_is_not_rescaled_and_a_stuck_one_is_reported(tmp_path):
-    # Start and end of the entrant, the chain, the NOPs and the empty burst, as a counter would give them.
-    readings = [0, 1050, 2000, 6000, 7000, 9098, 10000, 10050]
+    # A counter's readings around the entrant, the chain's halves, the NOPs and the empty burst.
+    readings = [0, 1050, 2000, 4000, 4000, 6000, 7000, 9098, 10000, 10050]
     (tmp_path / "counter").write_bytes(b"".join(value.to_bytes(8, "little") for value in readings))
     with (tmp_path / "counter").open("rb") as counter:
         race = clock.Race([chain_entrant()], clock.Clock("counter", counter.fileno(), counts_cycles=True))
@@ -51,11 +51,22 @@ def test_a_cycle_counter_is_not_rescaled_and_a_stuck_one_is_reported(tmp_path):
 
 
 def test_a_clock_too_coarse_to_see_the_nops_still_gives_a_positive_crowding(tmp_path):
-    readings = [0, 4000, 4000, 12000, 12000, 12000, 12000, 16000]
+    readings = [0, 4000, 4000, 12000, 12000, 20000, 20000, 20000, 20000, 24000]
     (tmp_path / "counter").write_bytes(b"".join(value.to_bytes(8, "little") for value in readings))
     with (tmp_path / "counter").open("rb") as counter:
         [timing] = clock.Race([chain_entrant()], clock.Clock("counter", counter.fileno())).run(1)
     assert timing.crowding > 0
+
+
+@pytest.mark.parametrize("halts", [(2400, 0), (0, 2400), (50_000, 0)])
+def test_a_halt_in_the_chain_makes_a_run_look_crowded_and_never_quiet(tmp_path, halts):
+    bursts = [9000, 3200, 3200, 1200, 0, 9000, 3200 + halts[0], 3200 + halts[1], 1200, 0]
+    (tmp_path / "counter").write_bytes(b"".join(bytes(8) + ticks.to_bytes(8, "little") for ticks in bursts))
+    with (tmp_path / "counter").open("rb") as counter:
+        race = clock.Race([chain_entrant()], clock.Clock("counter", counter.fileno()))
+        [calm], [halted] = race.run(1), race.run(1)
+    assert halted.cycles < 0.75 * calm.cycles
+    assert halted.crowding > 1.25 * calm.crowding
 
 
 @pytest.mark.parametrize(
