@@ -87,6 +87,10 @@ class Ifma:
         """floor(a / 2^bits)."""
         return Vector(self.words.op("vpsrlq", a.value, bits), a.max >> bits)
 
+    def shift_left(self, a: Vector, bits: int) -> Vector:
+        """a 2^bits mod 2^64."""
+        return Vector(self.words.op("vpsllq", a.value, bits), min(a.max, WORD_MASK >> bits) << bits)
+
     def multiply_add(self, total: Vector, a: Vector, b: Vector, half: str) -> Vector:
         """total plus the "low" or "high" 52 bits of a b."""
         assert max(a.max, b.max) <= OPERAND_MAX

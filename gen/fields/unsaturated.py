@@ -1,8 +1,9 @@
 """The field on five 51-bit limbs, one element a lane. Spare bits let carries wait."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import reduce
-from itertools import permutations, product
+from itertools import combinations_with_replacement, permutations, product
 from typing import NamedTuple
 
 from forge25519.gen.dsl import P
@@ -32,6 +33,19 @@ TREES = tuple(
 ARRIVALS = tuple("".join(map(str, order)) for order in permutations(range(COUNT)))
 
 Limbs = Sequence[Vector]
+Column = dict[int, list[tuple[Vector, Vector, str]]]  # halves of products, by the power of two they count for
+
+
+def columns_of(a: Limbs, b: Limbs) -> list[Column]:
+    """The ten columns of a b. A square takes each cross product once, at twice the weight."""
+    pairs = combinations_with_replacement(range(COUNT), 2) if a is b else product(range(COUNT), repeat=2)
+    columns: list[Column] = [defaultdict(list) for _ in range(2 * COUNT)]
+    for i, j in pairs:
+        weight = 2 if a is b and i != j else 1
+        if a[i].max and b[j].max:
+            columns[i + j][weight].append((a[i], b[j], "low"))
+            columns[i + j + 1][weight * HIGH_WEIGHT].append((a[i], b[j], "high"))
+    return columns
 
 
 class Carried(NamedTuple):
@@ -125,6 +139,42 @@ class Unsaturated:
             return chain("L")
 
         return [limb(k) for k in range(COUNT)]
+
+    def square(self, a: Limbs) -> Limbs:
+        """a^2 in 30 multiplications, on carried limbs and with no carry after it."""
+        engine, columns = self.engine, columns_of(a, a)
+
+        def scaled(k: int, factor: int) -> Vector:
+            column = columns[k]
+            if self.choices.pick("square", ("abreast", "chained"), str(k)) == "chained":
+                total, unit = self.chained(column, {})
+            else:
+                unit = min(column, default=1)
+                chains = (self.chained({weight: column[weight]}, {}) for weight in sorted(column))
+                parts = (self.scaled(chain, weight // unit) for chain, weight in chains)
+                total = reduce(engine.add, parts, engine.zero)
+            return self.scaled(total, unit * factor)
+
+        return [engine.add(scaled(k, 1), scaled(k + COUNT, BIT_FOLD)) for k in range(COUNT)]
+
+    def chained(self, column: Column, addends: dict[int, Vector]) -> tuple[Vector, int]:
+        """A column and some addends, by weight, in one chain by Horner's rule; and the weight of that sum."""
+        weights = sorted({*column, *addends}, reverse=True) or [1]
+        total, unit = self.engine.zero, weights[0]
+        for weight in weights:
+            total = self.engine.add(self.scaled(total, unit // weight), addends.get(weight, self.engine.zero))
+            unit = weight
+            for x, y, half in column.get(weight, ()):
+                total = self.engine.multiply_add(total, x, y, half)
+        return total, unit
+
+    def scaled(self, a: Vector, factor: int) -> Vector:
+        """a times a small constant."""
+        if factor == 1 or not a.max:
+            return a
+        if factor > 2 and factor.bit_count() == 1:
+            return self.engine.shift_left(a, factor.bit_length() - 1)
+        return self.engine.times(a, factor, "")
 
 
 def split(a: Natural, naturals: Naturals) -> list[Natural]:

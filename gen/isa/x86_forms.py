@@ -94,6 +94,17 @@ vpsllq         | v       | vm i    | vpsllq {o0}, {i0}, {i1}             |
 vpsrlq         | v       | vm i    | vpsrlq {o0}, {i0}, {i1}             |
 vpshufd        | v       | vm i    | vpshufd {o0}, {i0}, {i1}            |
 vpermq         | v       | v vm    | vpermq {o0}, {i0}, {i1}             |
+vpermq.two     | v       | v v vm  | vpermt2q {o0}, {i1}, {i2}           | tied
+vpermq.broadcast | v     | r       | vpbroadcastq {o0}, {i0}             |
+vload.unaligned | v      | M       | vmovdqu64 {o0}, {i0}                |
+vload.indexed  | v       | r M     | vmovdqa64 {o0}, zmmword ptr [{i1:at}+{i0}] |
+vstore.unaligned | M     | v       | vmovdqu64 {o0}, {i0}                |
+vpsubq         | v       | v vm    | vpsubq {o0}, {i0}, {i1}             |
+vpandq.or      | v       | v vm    | vporq {o0}, {i0}, {i1}              | commutes=0,1
+vpandq.xor     | v       | v vm    | vpxorq {o0}, {i0}, {i1}             | commutes=0,1
+vpandq.ternary | v       | v v vm i | vpternlogq {o0}, {i1}, {i2}, {i3}  | tied
+vpsllq.variable | v      | v vm    | vpsllvq {o0}, {i0}, {i1}            |
+vpsrlq.signed  | v       | vm i    | vpsraq {o0}, {i0}, {i1}             |
 """
 
 _AVX512DQ = """

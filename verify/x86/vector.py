@@ -7,10 +7,10 @@ from functools import cache, partial
 from itertools import product
 from typing import TypeAlias
 
-from forge25519.verify.alu import shift_left, shift_right
+from forge25519.verify.alu import shift_by, shift_left, shift_right, shift_signed
 from forge25519.verify.forms import Forms
 from forge25519.verify.memory import require_public
-from forge25519.verify.terms import Word, bits, concatenate, select
+from forge25519.verify.terms import Word, bits, concatenate, nonzero, select
 from forge25519.verify.x86.operands import Address, Immediate, Place, Register, Vector
 from forge25519.verify.x86.state import X86
 
@@ -156,6 +156,16 @@ FORMS.define("vpsllq", "vW,vW/mW/b64,i", WIDTHS, "avx2", maskable=True)(partial(
 FORMS.define("vpsrlq", "vW,vW/mW/b64,i", WIDTHS, "avx2", maskable=True)(partial(_shift, shift_right))
 
 
+@FORMS.define("vpsraq", "vW,vW/mW/b64,i", WIDTHS, maskable=True)
+def _shift_signed(view: Lanewise, to: Vector, source: Packed, count: Immediate) -> None:
+    view.write(to, [shift_signed(word, min(count.value % 256, 63), 64) for word in view.read(source)])
+
+
+FORMS.define("vpsllvq", EVEX_BINARY, WIDTHS, "avx2", maskable=True)(
+    partial(_binary, lambda a, b: select(nonzero(bits(b, 6, 58)), shift_by(shift_left, a, b, 64), 0))
+)
+
+
 @FORMS.define("vpshufd", "vW,vW/mW,i", WIDTHS, "avx2")
 def _shuffle_halves(view: Lanewise, to: Vector, source: Packed, order: Immediate) -> None:
     lanes, result = view.read(source), []
@@ -173,6 +183,12 @@ def _shuffle_halves(view: Lanewise, to: Vector, source: Packed, order: Immediate
 @FORMS.define("vpermq", EVEX_BINARY, (256, 512), maskable=True)
 def _permute(view: Lanewise, to: Vector, indices: Vector, source: Packed) -> None:
     lanes, width = view.read(source), view.count.bit_length() - 1
+    view.write(to, [select(bits(index, 0, width), *lanes) for index in view.read(indices)])
+
+
+@FORMS.define("vpermt2q", EVEX_BINARY, WIDTHS, maskable=True)
+def _permute_two(view: Lanewise, to: Vector, indices: Vector, source: Packed) -> None:
+    lanes, width = view.read(to) + view.read(source), view.count.bit_length()
     view.write(to, [select(bits(index, 0, width), *lanes) for index in view.read(indices)])
 
 
