@@ -11,9 +11,11 @@ from forge25519.verify.contracts import Contract, Representation, find_contract,
 from forge25519.verify.correctness import prove_correct
 from forge25519.verify.counterexamples import find_counterexample
 from forge25519.verify.errors import InputError
+from forge25519.verify.field import P
 from forge25519.verify.hints import NO_HINTS, Hints, hints_path, load_hints
 from forge25519.verify.loops import LoopRun
 from forge25519.verify.machine import Machine, Program
+from forge25519.verify.modular.proof import ModularRun
 from forge25519.verify.objects import Function, load_function, source_isa
 from forge25519.verify.report import Progress, ProofStopped, Refuted, Report, Undecided, Verdict
 from forge25519.verify.segments import SymbolicRun
@@ -79,7 +81,9 @@ def verify_program(
     report = Report(
         function.name, contract.name, Verdict.UNDECIDED, "", (), (), function.sha256, function.size, ()
     )
-    run = (LoopRun if contract.specification else SymbolicRun)(program, contract, hints, progress)
+    run: ModularRun | SymbolicRun = ModularRun(program, contract, hints)
+    if contract.modulus == P:
+        run = (LoopRun if contract.specification else SymbolicRun)(program, contract, hints, progress)
     try:
         run.run()
         report = replace(report, features=_features(run.machine, features))
@@ -91,8 +95,11 @@ def verify_program(
     report = _with_safety(report, run.machine, contract)
 
     try:
-        prove = prove_specified if contract.specification else prove_correct
-        assumed = prove(run, contract, hints, prover, progress)
+        if isinstance(run, ModularRun):
+            assumed = run.prove(prover, progress)
+        else:
+            prove = prove_specified if contract.specification else prove_correct
+            assumed = prove(run, contract, hints, prover, progress)
         trusted = _prove_theorem(contract, prover, progress)
     except Undecided as stop:
         near = "" if stop.instruction is None else f" (see {program.describe(stop.instruction)})"

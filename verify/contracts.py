@@ -6,7 +6,7 @@ from pathlib import Path
 
 from forge25519.verify import rfc7748
 from forge25519.verify.errors import InputError
-from forge25519.verify.field import WORD_MAX, Layout, P, join, saturated
+from forge25519.verify.field import MODULI, WORD_MAX, L, Layout, P, join, saturated
 from forge25519.verify.formulas import Formula, parse_formulas
 from forge25519.verify.specification import MAX_ARGUMENTS, SUFFIX, Specification, load_specification
 from forge25519.verify.theorems.registry import THEOREMS
@@ -15,6 +15,7 @@ from forge25519.verify.theorems.theorem import Theorem
 ANY = saturated()
 REDUCED = saturated(P - 1)
 RETURNED = Layout.of(64, [WORD_MAX])
+MAX_LENGTH = 2**61 - 1  # no longer array of words fits in memory
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,13 @@ class Contract:
     overlap: bool = True
     specification: Specification | None = None
     theorem: Theorem | None = None
+    modulus: int = P
+    any_length: bool = False  # the inputs are a public k, and x of k words
+
+    def of_length(self, length: int) -> "Contract":
+        """The contract for one value of k."""
+        k, x = Layout.of(64, [length]), Layout.of(64, [WORD_MAX] * length)
+        return replace(self, inputs=(Argument("k", k, by_value=True), Argument("x", x)), any_length=False)
 
     @property
     def outputs(self) -> int:
@@ -79,7 +87,8 @@ class Contract:
             return list(self.theorem.reference(*values.values()))
         if self.specification:
             return self.specification.evaluate(values)
-        return [formula.evaluate(values, int, rfc7748.invert) % P for formula in self.formulas]
+        modulus = self.modulus
+        return [formula.evaluate(values, int, rfc7748.invert, modulus) % modulus for formula in self.formulas]
 
     def statement(self) -> str:
         if self.theorem:
@@ -87,23 +96,34 @@ class Contract:
         if self.is_x25519:
             return "For every scalar and u-coordinate, the output is X25519 as RFC 7748 defines it."
         inputs = " and ".join(f"{each.name} {_describe(each.layout)}" for each in self.inputs)
+        if self.any_length:
+            inputs = "public k, 0 included, and x of k words"
         outputs = (
             f"as in {self.specification.title}" if self.specification else ", ".join(map(str, self.formulas))
         )
         result = _describe(self.result) + ", under the top bits given there" * bool(self.top_bits)
         returned = " The return value is as given there." * self.returns
-        return f"For all {inputs or 'calls'}, the output is {outputs} modulo p and {result}.{returned}"
+        modulo = f"modulo {MODULI[self.modulus]}"
+        return f"For all {inputs or 'calls'}, the output is {outputs} {modulo} and {result}.{returned}"
 
 
 def _describe(layout: Layout) -> str:
     if layout.radix != 64 and layout.maximum > P:
         return f"in radix 2^{layout.radix} with limbs below 2^{layout.word_max[0].bit_length()}"
-    limit = {P - 1: "below p", P: "up to p"}.get(layout.maximum, f"below 2^{layout.maximum.bit_length()}")
+    named = {modulus - 1: f"below {name}" for modulus, name in MODULI.items()} | {P: "up to p"}
+    limit = named.get(layout.maximum, f"below 2^{layout.maximum.bit_length()}")
     return limit if layout.radix == 64 else f"{limit} in radix 2^{layout.radix}"
 
 
 def _known(name: str, formula: str, *inputs: Argument, result: Layout = REDUCED) -> tuple[str, Contract]:
     return name, Contract(name, inputs, parse_formulas(formula) if formula else (), result)
+
+
+def _modular(name: str, modulus: int, formula: str = "x", inputs: str = "") -> tuple[str, Contract]:
+    """With no `inputs`, x has any length."""
+    arguments, result = tuple(map(Argument, inputs.split())), saturated(modulus - 1)
+    formulas = parse_formulas(formula)
+    return name, Contract(name, arguments, formulas, result, modulus=modulus, any_length=not inputs)
 
 
 KNOWN = dict(
@@ -122,6 +142,11 @@ KNOWN = dict(
         _known("bignum_sqr_p25519", "x ** 2", Argument("x")),
         _known("bignum_inv_p25519", "inv(x)", Argument("x")),
         _known("bignum_mod_p25519_4", "x", Argument("x")),
+        _modular("bignum_madd_n25519", L, "x * y + c", "x y c"),
+        _modular("bignum_mod_n25519_4", L, "x", "x"),
+        _modular("bignum_mod_m25519_4", 8 * L, "x", "x"),
+        _modular("bignum_mod_n25519", L),
+        _modular("bignum_mod_m25519", 8 * L),
         _known("fiat_curve25519_adx_mul", "x * y", Argument("x"), Argument("y"), result=ANY),
         _known("fiat_curve25519_adx_square", "x ** 2", Argument("x"), result=ANY),
         _known("curve25519_x25519", "", Argument("scalar"), Argument("point")),

@@ -7,9 +7,10 @@ from zlib import crc32
 
 from forge25519.verify.calls import Call
 from forge25519.verify.contracts import Contract
-from forge25519.verify.field import Layout, P, join, saturated
+from forge25519.verify.field import Layout, P, join, near_multiple, saturated
 from forge25519.verify.machine import Program
 from forge25519.verify.memory import Pointer
+from forge25519.verify.modular.proof import TRIED_LENGTHS
 from forge25519.verify.report import Counterexample
 from forge25519.verify.terms import ConcretePool, Term, Word, cone, substitute
 
@@ -20,7 +21,13 @@ SCREENED = 200  # inputs on which a specification is compared with its theorem's
 
 def find_counterexample(program: Program, contract: Contract, steps: int) -> Counterexample | None:
     """`steps` is how many instructions one call executes."""
-    for inputs in candidates(contract, max(2, min(MAX_TRIALS, STEP_BUDGET // max(steps, 1)))):
+    count = max(2, min(MAX_TRIALS, STEP_BUDGET // max(steps, 1)))
+    for length in TRIED_LENGTHS if contract.any_length else ():
+        sized = contract.of_length(length)
+        for _, words in candidates(sized, count // len(TRIED_LENGTHS)):
+            if found := replay(program, sized, [[length], words]):
+                return found
+    for inputs in () if contract.any_length else candidates(contract, count):
         if found := replay(program, contract, inputs):
             return found
     return None
@@ -37,6 +44,14 @@ def candidates(contract: Contract, count: int, seed: int = 0) -> Iterator[list[l
         if contract.is_x25519 and trial % 2 == 0:
             # Set the bits that must be ignored.
             inputs = [[random.getrandbits(64) | 1 << 63 | 7 for _ in words] for words in inputs]
+        elif contract.modulus != P and trial % 2:
+            values = {
+                a.name: join(words, a.layout.shifts) for a, words in zip(contract.inputs, inputs, strict=True)
+            }
+            total = contract.formulas[0].evaluate(values, int, None, contract.modulus)
+            inputs[-1] = near_multiple(
+                inputs[-1], contract.inputs[-1].layout, total, contract.modulus, random
+            )
         elif contract.outputs and inputs and trial % 2:
             _aim(contract, inputs, random)
         yield inputs
@@ -66,7 +81,7 @@ def replay(program: Program, contract: Contract, inputs: Sequence[Sequence[int]]
     layouts, expected = contract.layouts, contract.expected(inputs)
     agrees = contract.theorem.agrees if contract.theorem else operator.eq
     values = [join(words, layout.shifts) for words, layout in zip(results, layouts, strict=True)]
-    values = [value if at in contract.top_bits else value % P for at, value in enumerate(values)]
+    values = [value if at in contract.top_bits else value % contract.modulus for at, value in enumerate(values)]
     if all(map(Layout.admits, layouts, results)) and agrees(values, expected):
         return None
     return Counterexample(

@@ -9,6 +9,8 @@ from typing import TypeAlias
 from forge25519.verify.terms import Word
 
 P = 2**255 - 19
+L = 2**252 + 27742317777372353535851937790883648493  # the order of the base point, from RFC 8032
+MODULI = {P: "p", L: "L", 8 * L: "8L"}
 WORD_MAX = 2**64 - 1
 
 Radix: TypeAlias = int | Sequence[int]  # the bits between one word and the next, or the shift of each
@@ -56,6 +58,8 @@ class Layout:
 
     def sample(self, random: Random) -> list[int]:
         """Admissible words that are likely to sit next to a carry."""
+        if not self.shifts:
+            return []
         kind = random.randrange(10)
         if kind < 4:
             shift = random.choice(self.shifts)
@@ -93,6 +97,24 @@ def _shifts(radix: Radix, count: int) -> tuple[int, ...]:
 
 def saturated(maximum: int = 2**256 - 1) -> Layout:
     return Layout.of(64, [WORD_MAX] * 4, maximum)
+
+
+def any_words(words: Sequence[Word]) -> Value:
+    return Value(tuple(words), Layout.of(64, [WORD_MAX] * len(words)))
+
+
+def near_multiple(words: list[int], layout: Layout, total: int, modulus: int, random: Random) -> list[int]:
+    """Other words for a term of `total`, such that it, or its top words, lie next to a multiple of `modulus`.
+
+    A reduction's last correction is needed only there.
+    """
+    shift = random.choice((0, 0, *layout.shifts[:-3]))
+    gap = random.choice((-1, -1, 1)) * random.getrandbits(random.choice((1, 8, 64, 120)))
+    excess, value = ((total >> shift) - gap) % modulus, join(words, layout.shifts)
+    for moved in (value - (excess << shift), value + (modulus - excess << shift)):
+        if words and 0 <= moved <= layout.maximum and layout.admits(layout.split(moved)):
+            return layout.split(moved)
+    return words
 
 
 def _corner(random: Random, high: int) -> int:

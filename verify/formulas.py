@@ -52,25 +52,28 @@ class Formula:
         values: Mapping[str, Element],
         lift: Callable[[int], Element],
         invert: Callable[[Element], Element] | None = None,
+        modulus: int = P,
     ) -> Element:
-        """Compute in any ring over the integers modulo p, whose constants `lift` makes."""
+        """Compute in any ring over the integers modulo `modulus`, whose constants `lift` makes."""
 
         def visit(node: ast.expr) -> Any:
             match node:
                 case ast.Name(name):
                     return values[name]
                 case ast.Constant(int(value)):
-                    return lift(value % P)
+                    return lift(value % modulus)
                 case ast.UnaryOp(ast.USub(), operand):
                     return -visit(operand)
                 case ast.BinOp(base, ast.Pow(), ast.Constant(int(exponent))):
                     power, factor = lift(1), visit(base)
                     for digit in f"{exponent:b}":
-                        power = _multiply(power, power)
-                        power = _multiply(power, factor) if digit == "1" else power
+                        power = _multiply(power, power, modulus)
+                        power = _multiply(power, factor, modulus) if digit == "1" else power
                     return power
-                case ast.BinOp(left, op, right) if type(op) in _RING_OPERATIONS:
-                    return _RING_OPERATIONS[type(op)](visit(left), visit(right))
+                case ast.BinOp(left, ast.Mult(), right):
+                    return _multiply(visit(left), visit(right), modulus)
+                case ast.BinOp(left, op, right) if type(op) in _SUMS:
+                    return _SUMS[type(op)](visit(left), visit(right))
                 case ast.Call(ast.Name("inv"), [operand]) if invert:
                     return invert(visit(operand))
             raise Undecided(f"{ast.unparse(node)} needs a hint of its own")
@@ -143,16 +146,12 @@ def _decided(node: ast.expr, bit: Callable[[str], int]) -> ast.expr:
     return node
 
 
-def _multiply(a: Any, b: Any) -> Any:
+def _multiply(a: Any, b: Any, modulus: int) -> Any:
     if isinstance(a, int):
-        return a * b % P
+        return a * b % modulus
     if a.size * b.size > MAX_PRODUCT_SIZE:
         raise Undecided("a formula is too large to expand; give hints that split it up")
     return a * b
 
 
-_RING_OPERATIONS: dict[type, Callable[[Any, Any], Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: _multiply,
-}
+_SUMS: dict[type, Callable[[Any, Any], Any]] = {ast.Add: operator.add, ast.Sub: operator.sub}

@@ -194,11 +194,28 @@ class Cut(Strict):
         return self
 
 
+class Induction(_Words):
+    """The state of a loop over k words, before instruction `at`; see modular/induction.py."""
+
+    at: Annotated[int, Field(ge=0)]
+    least: Annotated[int, Field(ge=0, le=16)]
+    left: Annotated[int, Field(ge=0, le=16)]
+    stride: Annotated[int, Field(ge=1, le=16)]
+    words: tuple[Constant | Location, ...]
+
+    @model_validator(mode="after")
+    def _check_left(self) -> Self:
+        if self.left > self.least:
+            raise ValueError("no more than `least` words can be left")
+        return self
+
+
 class Hints(Strict):
     version: Literal[1]
     values: tuple[ValueHint, ...] = ()
     bits: tuple[BitHint, ...] = ()
     cuts: tuple[Cut, ...] = ()
+    induction: Induction | None = None
 
 
 NO_HINTS = Hints(version=1)

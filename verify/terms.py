@@ -107,7 +107,7 @@ class Pool:
         """What the caller happened to leave in a register."""
         return self.symbol(f"the caller's {register}", width, taint=0)
 
-    def term(self, op: str, *args: Word) -> Term:
+    def term(self, op: str, *args: Word) -> Word:
         known = self._terms.get((op, args))
         if known is not None:
             return known

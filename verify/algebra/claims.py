@@ -11,7 +11,7 @@ from forge25519.verify.algebra.polynomial import Poly
 from forge25519.verify.algebra.rewriting import MAX_MONOMIALS
 from forge25519.verify.algebra.search import GOAL_EFFORT, GOAL_WINDOWS, Search, primitive
 from forge25519.verify.algebra.system import Fact, Split, System, uses
-from forge25519.verify.field import Layout, P, Value
+from forge25519.verify.field import MODULI, Layout, P, Value, near_multiple
 from forge25519.verify.formulas import Formula
 from forge25519.verify.report import Undecided
 
@@ -35,11 +35,13 @@ class Prover:
         self._blind = blind
         self._outcomes: dict[object, bool] = {}
 
-    def prove(self, subject: str, result: Value, formula: Formula, operands: Mapping[str, Value]) -> None:
-        """Show that `result` fits its layout and equals the formula modulo p, given that the operands fit
+    def prove(
+        self, subject: str, result: Value, formula: Formula, operands: Mapping[str, Value], modulus: int = P
+    ) -> None:
+        """Show that `result` fits its layout and is congruent to the formula, given that the operands fit
         theirs; raise Undecided otherwise. Bits in the formula must already have been resolved."""
         try:
-            self._attempt(subject, result, formula, operands)
+            self._attempt(subject, result, formula, operands, modulus)
         except _NotFound:
             ragged = [name for name, value in operands.items() if len(value.layout.cases()) > 1][:MAX_SPLITS]
             if not ragged:
@@ -49,9 +51,11 @@ class Prover:
                     name: Value(operands[name].words, each)
                     for name, each in zip(ragged, layouts, strict=True)
                 }
-                self._attempt(subject, result, formula, {**operands, **case})
+                self._attempt(subject, result, formula, {**operands, **case}, modulus)
 
-    def _attempt(self, subject: str, result: Value, formula: Formula, operands: Mapping[str, Value]) -> None:
+    def _attempt(
+        self, subject: str, result: Value, formula: Formula, operands: Mapping[str, Value], modulus: int
+    ) -> None:
         lowering = Lowering()
         leaves = {
             name: list(map(lowering.leaf, value.words, value.layout.word_max))
@@ -64,34 +68,34 @@ class Prover:
             raise Undecided(f"{subject} {stop}", stop.instruction) from stop
         output, layout, system = _joined(words, result.layout.shifts), result.layout, lowering.system
 
-        difference = output.poly - formula.evaluate(
-            {name: each.poly for name, each in inputs.items()}, Poly.of
-        )
+        wanted = formula.evaluate({name: each.poly for name, each in inputs.items()}, Poly.of, None, modulus)
+        difference, modulo = output.poly - wanted, f"{formula} modulo {MODULI.get(modulus, hex(modulus))}"
         assumptions = _assumptions([(inputs[name], value.layout.maximum) for name, value in operands.items()])
         limits = [*zip(words, layout.word_max, strict=True), (output, layout.maximum)]
         bounds = [Fact(value.poly, None, limit) for value, limit in limits if value.high > limit]
-        key = (difference, (*system.lows, *system.highs), (*system.steps,), (*assumptions,), (*bounds,))
+        problem = (*system.lows, *system.highs), (*system.steps,), (*assumptions,), (*bounds,)
+        key = (difference, modulus, *problem)
         if self._outcomes.get(key):
             return
         if key in self._outcomes:
             raise _NotFound(f"{subject} was not proved")
 
         layouts = [(leaves[name], value.layout) for name, value in operands.items()]
-        samples = _sample(system, layouts, assumptions, SAMPLES)
+        samples = _sample(system, layouts, assumptions, wanted, modulus)
         blame = max((word.origin or 0 for word in result.words if not isinstance(word, int)), default=None)
-        congruent = [sample for sample in samples if difference.at(sample) % P == 0]
+        congruent = [sample for sample in samples if difference.at(sample) % modulus == 0]
         passing = [sample for sample in congruent if all(bound.holds_at(sample) for bound in bounds)]
         if len(passing) < len(samples) and not self._blind:
-            fault = f"differ from {formula} modulo p" if len(congruent) < len(samples) else "exceed its bound"
+            fault = f"differ from {modulo}" if len(congruent) < len(samples) else "exceed its bound"
             raise Undecided(f"{subject} can {fault}", blame)
 
         judge = Judge(system, assumptions, self.transcript, subject)
         search = Search(system, judge, assumptions, passing)
-        self._outcomes[key] = _establish(search, judge, difference, output.poly, bounds)
+        self._outcomes[key] = _establish(search, judge, difference, output.poly, bounds, modulus)
         if not self._outcomes[key]:
-            residual = search.reduce(difference, P).poly
+            residual = search.reduce(difference, modulus).poly
             lost = [system.origins[each] for each in sorted(residual.variables & search.position.keys())]
-            what = f"equal to {formula} modulo p" if len(residual) else "within its bound"
+            what = f"equal to {modulo}" if len(residual) else "within its bound"
             raise _NotFound(f"{subject} was not proved {what}", lost[0] if lost else blame)
 
 
@@ -113,34 +117,46 @@ def _assumptions(inputs: Sequence[tuple[Bounded, int]]) -> list[Fact]:
 
 
 def _sample(
-    system: System, operands: Sequence[tuple[list[Bounded], Layout]], assumptions: Sequence[Fact], count: int
+    system: System,
+    operands: Sequence[tuple[list[Bounded], Layout]],
+    assumptions: Sequence[Fact],
+    wanted: Poly,
+    modulus: int,
 ) -> list[list[int]]:
     random = Random(0)
     defined = {variable for step in system.steps for variable in step.defines}
     free = [variable for variable in range(len(system.highs)) if variable not in defined]
     samples = []
-    for _ in range(count):
+
+    def assign(words: Sequence[Bounded], values: Sequence[int]) -> None:
+        for word, value in zip(words, values, strict=True):
+            leaves.update((each, min(value, system.highs[each])) for each in word.poly.variables)
+
+    for trial in range(SAMPLES):
         leaves = {variable: random.randint(0, system.highs[variable]) for variable in free}
         for words, layout in operands:
-            for word, value in zip(words, layout.sample(random), strict=True):
-                leaves.update((each, min(value, system.highs[each])) for each in word.poly.variables)
+            assign(words, values := layout.sample(random))
+        if modulus != P and operands and trial % 2:  # a layout's own samples lie next to multiples of p
+            assign(words, near_multiple(values, layout, wanted.at(leaves), modulus, random))
         point = system.complete(leaves.items())
         if all(fact.holds_at(point) for fact in assumptions):
             samples.append(point)
     return samples
 
 
-def _establish(search: Search, judge: Judge, difference: Poly, output: Poly, bounds: Sequence[Fact]) -> bool:
+def _establish(
+    search: Search, judge: Judge, difference: Poly, output: Poly, bounds: Sequence[Fact], modulus: int
+) -> bool:
     search.settle_carries()
-    rewriting = search.reduce(difference, P)
+    rewriting = search.reduce(difference, modulus)
     while search.settle_by_windows(rewriting.poly.variables):
         search.settle_carries()
-        rewriting = search.reduce(difference, P)
+        rewriting = search.reduce(difference, modulus)
     residual = rewriting.poly
     if len(residual) > MAX_MONOMIALS:
         return False
 
-    # difference = P * quotient + content * excess + sum(cofactor * equation), and then excess = 0.
+    # difference = modulus * quotient + content * excess + sum(cofactor * equation), and then excess = 0.
     content, excess = primitive(residual)
     cofactors = rewriting.cofactors()
     goals = [*bounds, Fact(excess)] if len(excess) else list(bounds)
@@ -148,8 +164,8 @@ def _establish(search: Search, judge: Judge, difference: Poly, output: Poly, bou
     if len(excess):
         cofactors[Fact(excess)] = cofactors.get(Fact(excess), Poly()) + content
     products = (term for fact, each in cofactors.items() for term in (fact.poly * -each).terms.items())
-    quotient = Poly((monomial, c // P) for monomial, c in (difference + Poly(products)).terms.items())
-    return all(map(judge.holds, bounds)) and judge.divides(P, difference, quotient, cofactors)
+    quotient = Poly((monomial, c // modulus) for monomial, c in (difference + Poly(products)).terms.items())
+    return all(map(judge.holds, bounds)) and judge.divides(modulus, difference, quotient, cofactors)
 
 
 def _close(search: Search, goals: Sequence[Fact], output: Poly, residual: Poly) -> None:
