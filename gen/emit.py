@@ -13,6 +13,7 @@ from forge25519.gen.curves.catalogue import Routine
 from forge25519.gen.dsl import P
 from forge25519.gen.dsl.graph import Op
 from forge25519.gen.dsl.kernel import Parameter
+from forge25519.gen.dsl.modular import ModularKernel
 from forge25519.gen.fields.saturated import SIZE
 from forge25519.gen.ir import WORD_BYTES
 from forge25519.gen.isa import Isa
@@ -52,6 +53,9 @@ def _declaration(parameter: Parameter) -> str:
 def prototype(routine: Routine) -> str:
     """The C declaration."""
     kernel = routine.kernel
+    if isinstance(kernel, ModularKernel) and kernel.has_length:
+        length, array = (parameter.node.name for parameter in kernel.parameters)
+        return f"void {kernel.name}(uint64_t {routine.output}[{SIZE}], uint64_t {length}, const uint64_t *{array});"
     output = f"uint64_t {routine.output}[{SIZE * len(kernel.outputs)}]"
     if kernel.is_packed:
         output = f"uint8_t {routine.output}[{SIZE * WORD_BYTES * len(kernel.outputs)}]"
@@ -61,6 +65,9 @@ def prototype(routine: Routine) -> str:
 
 def contract(routine: Routine) -> list[str]:
     """What the routine computes and what it asks of its caller, as lines of text."""
+    if isinstance(kernel := routine.kernel, ModularKernel):
+        output = f"The output is below {kernel.modulus_name} and may overlap the inputs."
+        return [*kernel.summary.splitlines(), f"Any input is allowed. {output}"]
     limits = [
         f"{parameter.node.name} {_BOUNDS.get(parameter.bound.maximum, f'<= {parameter.bound.maximum:#x}')}"
         for parameter in routine.kernel.parameters
@@ -78,6 +85,8 @@ def code(section: Section, isa: Isa, symbol: str) -> list[tuple[str, str]]:
     """Each instruction of a block as text, with the field operation that it serves."""
     head = section.block.head
     labels = {"constants": f".L{symbol}_constants", "head": f".L{symbol}_{head.label}" if head else ""}
+    if target := section.block.target:
+        labels["target"] = f".L{symbol}_{target.label}"
     return [(isa.spell(op, labels), op.note) for op in section.ops]
 
 
@@ -100,6 +109,7 @@ def assembly(candidate: Candidate, provenance: Sequence[str] = (), symbol: str |
         provenance=provenance,
         frame=isa.frame(listing, wipe=routine.top_level),
         sections=[(s.block, s.block in heads, code(s, isa, symbol)) for s in listing.sections],
+        targets={section.block.target for section in listing.sections},
         constants=candidate.lowered.function.constants,
     )
 

@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.ir import WORD_BITS, Value
+from forge25519.gen.ir import WORD_BITS, Block, Value
 from forge25519.gen.listing import Location, Memory
-from forge25519.gen.lower.facts import Fact, Lane, Word
+from forge25519.gen.lower.facts import Fact, Induction, Lane, Word
 
 
 def hints(candidate: Candidate, before: int = 0) -> str:
@@ -48,7 +48,15 @@ def hints(candidate: Candidate, before: int = 0) -> str:
     texts = (
         f'"{key}": [' + ",".join(f"\n {json.dumps(x)}" for x in items) + "]" for key, items in lists.items()
     )
-    return '{"version": 1,\n' + ",\n".join(texts) + "}\n"
+    induction = [f'"induction": {json.dumps(_induction(facts.induction, starts))}'] if facts.induction else []
+    return '{"version": 1,\n' + ",\n".join([*texts, *induction]) + "}\n"
+
+
+def _induction(loop: Induction, starts: dict[Block, tuple[int, dict[Value, Location]]]) -> dict[str, object]:
+    at, places = starts[loop.block]
+    state = {key: value for key, value in _fact(loop.state, "formula", places).items() if key != "formula"}
+    counts = {"least": loop.least, "left": loop.left, "stride": loop.stride}
+    return {"at": at, **counts, **state, "offset": hex(loop.offset)}
 
 
 def _is_located(fact: Fact, places: dict[Value, Location]) -> bool:

@@ -33,6 +33,7 @@ class Space(Enum):
 
     FRAME = "frame"
     ARGUMENT = "argument"
+    ARRAY = "array"  # an argument that is read only in blocks that come before any store to the output
     CONSTANT = "constant"
 
 
@@ -107,7 +108,10 @@ class Instr:
 
 @dataclass(eq=False)
 class Block:
-    """Straight-line code. At its end, `copies` set loop variables and `branch` may repeat from `head`."""
+    """Straight-line code. At its end, `copies` set loop variables and `branch` may repeat from `head`.
+
+    Or it may skip ahead to `target`. No value that is made on the way may be read from there on.
+    """
 
     label: str
     title: str
@@ -117,6 +121,8 @@ class Block:
     copies: dict[Value, Value] = field(default_factory=dict)
     branch: Instr | None = None
     head: Block | None = None
+    target: Block | None = None
+    is_aligned: bool = True  # if it is a loop's head
 
 
 @dataclass

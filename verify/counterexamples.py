@@ -81,7 +81,9 @@ def replay(program: Program, contract: Contract, inputs: Sequence[Sequence[int]]
     layouts, expected = contract.layouts, contract.expected(inputs)
     agrees = contract.theorem.agrees if contract.theorem else operator.eq
     values = [join(words, layout.shifts) for words, layout in zip(results, layouts, strict=True)]
-    values = [value if at in contract.top_bits else value % contract.modulus for at, value in enumerate(values)]
+    values = [
+        value if at in contract.top_bits else value % contract.modulus for at, value in enumerate(values)
+    ]
     if all(map(Layout.admits, layouts, results)) and agrees(values, expected):
         return None
     return Counterexample(

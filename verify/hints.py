@@ -201,6 +201,7 @@ class Induction(_Words):
     least: Annotated[int, Field(ge=0, le=16)]
     left: Annotated[int, Field(ge=0, le=16)]
     stride: Annotated[int, Field(ge=1, le=16)]
+    offset: Annotated[Number, Field(lt=2**MAX_SHIFT)] = 0
     words: tuple[Constant | Location, ...]
 
     @model_validator(mode="after")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from forge25519.gen.curves import field
+from forge25519.gen.curves import field, order
 from forge25519.gen.curves.x25519 import three_level_ladder, two_level_ladder, x25519
 from forge25519.gen.dsl import Kernel
 from forge25519.gen.placement import Either, Pairing, Placement
@@ -92,6 +92,11 @@ ROUTINES = {
         single(field.bignum_sqr_p25519),
         single(field.bignum_mod_p25519_4),
         single(field.bignum_inv_p25519, top_level=True),
+        single(order.bignum_madd_n25519, top_level=True),
+        single(order.bignum_mod_n25519_4),
+        single(order.bignum_mod_m25519_4),
+        single(order.bignum_mod_n25519, top_level=True),
+        single(order.bignum_mod_m25519),
         Routine(
             {
                 "three-level ladder": _ladder(_RFC_LADDER),
@@ -114,7 +119,7 @@ def _short_name(symbol: str) -> str:
 
 def find_routines(names: Sequence[str] | None) -> list[Routine]:
     """The routines with these symbols or short names (mul, x25519), in any letter case; none means all."""
-    known = ROUTINES | {_short_name(symbol): routine for symbol, routine in ROUTINES.items()}
+    known = ROUTINES | {_short_name(symbol): routine for symbol, routine in reversed(ROUTINES.items())}
     for name in names or ():
         if name.lower() not in known:
             raise InputError(unknown("kernel", name, ROUTINES))

@@ -72,6 +72,9 @@ class A64(Words):
             else self.op("select.cs", 0, number, borrow)
         )
 
+    def select_on_borrow(self, borrow: Value, if_so: Sequence[Value], if_not: Sequence[Value]) -> list[Value]:
+        return [self.op("select.cs", y, x, borrow) for x, y in zip(if_so, if_not, strict=True)]
+
     def plus(self, a: Value, b: Value | int) -> Value:
         if isinstance(b, int) and is_offset(abs(b)):
             return self.op("alu.addi" if b >= 0 else "alu.subi", a, abs(b))
@@ -156,6 +159,6 @@ class A64(Words):
         next_d = self.op("select.mi", d_if_swapped, d_if_not, swap)
         return next_d, self.op("select.mi", half_g, half_f, swap), next_g
 
-    def close_loop(self, counter: Value, updates: dict[Value, Value], rounds: int = 1) -> None:
-        remaining, flags = self.emit("flags.subsi", counter, rounds)
-        self.builder.close_loop({**updates, counter: remaining}, self.isa.forms["branch"], flags)
+    def count_down(self, counter: Value, count: int) -> tuple[Value, Value]:
+        remaining, flags = self.emit("flags.subsi", counter, count)
+        return remaining, flags

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
 from forge25519.gen.choices import Choices
-from forge25519.gen.ir import WORD_BITS, WORD_MASK, Bank, Builder, Value
+from forge25519.gen.ir import WORD_BITS, WORD_MASK, Bank, Block, Builder, Instr, Value
 from forge25519.gen.isa import Isa
 
 SIGN = WORD_BITS - 1
@@ -60,6 +60,17 @@ class Words(ABC):
             self.shift_left(word, WORD_BITS - start - bits), WORD_BITS - bits, signed=True
         )
 
+    def close_loop(self, counter: Value, updates: dict[Value, Value], rounds: int = 1) -> None:
+        """Count down by the rounds of one pass, and go again unless that ends below 0."""
+        remaining, is_below = self.count_down(counter, rounds)
+        self.builder.close_loop({**updates, counter: remaining}, self.isa.forms["branch"], is_below)
+
+    def skip(self, *is_below: Value) -> Block:
+        """End the block with a jump ahead, always or on `count_down`'s flag. The caller sets its target."""
+        form = self.isa.forms["branch.below" if is_below else "branch.always"]
+        self.builder.block.branch = Instr(form, (), is_below, self.builder.note)
+        return self.builder.block
+
     @abstractmethod
     def add(
         self, a: Sequence[Value], b: Sequence[Value], bit: Value | None = None
@@ -77,6 +88,10 @@ class Words(ABC):
     @abstractmethod
     def on_borrow(self, borrow: Value, number: int) -> Value:
         """The number if a subtraction borrowed, else 0."""
+
+    @abstractmethod
+    def select_on_borrow(self, borrow: Value, if_so: Sequence[Value], if_not: Sequence[Value]) -> list[Value]:
+        """One of two lists of words, by whether a subtraction borrowed."""
 
     @abstractmethod
     def plus(self, a: Value, b: Value | int) -> Value:
@@ -127,5 +142,5 @@ class Words(ABC):
         """One divstep on signed words, with d = -delta - 1/2 and f = 2 half_f + 1."""
 
     @abstractmethod
-    def close_loop(self, counter: Value, updates: dict[Value, Value], rounds: int = 1) -> None:
-        """Count down by the rounds of one pass, and go again unless that ends below 0."""
+    def count_down(self, counter: Value, count: int) -> tuple[Value, Value]:
+        """A public counter less a small number, and the flag that says whether that is below 0."""

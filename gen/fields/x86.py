@@ -40,6 +40,9 @@ class Baseline(Words):
     def on_borrow(self, borrow: Value, number: int) -> Value:
         return self.op("sbb", 0, 0, borrow) if number == WORD_MASK else self.on_carry(borrow, number)
 
+    def select_on_borrow(self, borrow: Value, if_so: Sequence[Value], if_not: Sequence[Value]) -> list[Value]:
+        return [self.op("cmov.c", y, x, borrow) for x, y in zip(if_so, if_not, strict=True)]
+
     def plus(self, a: Value, b: Value | int) -> Value:
         return self.op("lea.offset" if isinstance(b, int) and abs(b) < 2**31 else "lea", a, b)
 
@@ -122,9 +125,9 @@ class Baseline(Words):
         next_d = self.op("cmov.nz", d_if_not, d_if_swapped, swap)
         return next_d, self.op("cmov.nz", half_f, half_g, swap), next_g
 
-    def close_loop(self, counter: Value, updates: dict[Value, Value], rounds: int = 1) -> None:
-        remaining, _, sign = self.emit("sub", counter, rounds)
-        self.builder.close_loop({**updates, counter: remaining}, self.isa.forms["branch"], sign)
+    def count_down(self, counter: Value, count: int) -> tuple[Value, Value]:
+        remaining, _, sign = self.emit("sub", counter, count)
+        return remaining, sign
 
 
 class Adx(Baseline):

@@ -42,6 +42,17 @@ class Cut:
     bits: dict[str, Value] = field(default_factory=dict)
 
 
+class Induction(NamedTuple):
+    """A loop over k words. With k = `least`, it starts with `left` to read, and a pass reads `stride`."""
+
+    block: Block
+    state: Fact  # congruent to the words read so far, plus `offset`
+    least: int
+    left: int
+    stride: int
+    offset: int
+
+
 class Facts:
     """Collects facts in dataflow order, and gives each a name of its own."""
 
@@ -50,6 +61,7 @@ class Facts:
         self.bits: dict[str, Value] = {}
         self.predicates: dict[str, str] = {}  # the formula of each bit that needs one
         self.cuts: list[Cut] = []
+        self.induction: Induction | None = None
         self.divsteps: dict[str, dict[str, object]] = {}  # the trace of each inversion, by its formula
         self.known_as: dict[Word, str] = {}  # words that no instruction since the last cut has made
         self._numbers = itertools.count()

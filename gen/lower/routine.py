@@ -8,6 +8,7 @@ from heapq import heappop, heappush
 from forge25519.gen.choices import Choices, Decision
 from forge25519.gen.curves.catalogue import Formula, Routine
 from forge25519.gen.dsl.graph import Kind, Loop, Node, Op
+from forge25519.gen.dsl.modular import ModularKernel
 from forge25519.gen.fields.a64 import A64
 from forge25519.gen.fields.ifma import Ifma
 from forge25519.gen.fields.neon import Neon
@@ -19,6 +20,7 @@ from forge25519.gen.lower.facts import Facts
 from forge25519.gen.lower.hybrid_limbs import HybridLimbs
 from forge25519.gen.lower.hybrid_words import HybridWords
 from forge25519.gen.lower.lanes import LaneState
+from forge25519.gen.lower.modular import LOOP_REGISTERS, lower_modular
 from forge25519.gen.lower.scalar import ScalarLowering
 from forge25519.gen.lower.state import State, WordState
 from forge25519.gen.placement import Pairing, Placement
@@ -52,7 +54,11 @@ def lower(routine: Routine, model: Model, answers: Mapping[str, str]) -> Lowered
     }
     engine = engines[choices.overall("engine", list(engines))](builder, choices)
     walk = _Walk(routine.formulas[formula], engine, model)
-    walk.run()
+    if isinstance(routine.kernel, ModularKernel):
+        facts = lower_modular(routine.kernel, engine)
+    else:
+        walk.run()
+        facts = walk.scalar.facts
     builder.function.remove_dead_code()
 
     lookahead = {}
@@ -62,8 +68,10 @@ def lower(routine: Routine, model: Model, answers: Mapping[str, str]) -> Lowered
     saved = len(model.instruction_set.callee_saved)
     if len(lookahead) == 1:  # only a short routine notices the cost of saving them
         saved = int(choices.here("saved registers", [str(count) for count in range(saved, -1, -1)]))
+    elif facts.induction:
+        saved = max(0, LOOP_REGISTERS + saved - len(model.instruction_set.registers[Bank.WORD]))
     name = _vector_engine(walk.formula) or engine.name
-    return Lowered(builder.function, walk.scalar.facts, choices.asked, name, formula, lookahead, saved)
+    return Lowered(builder.function, facts, choices.asked, name, formula, lookahead, saved)
 
 
 def _runs(formula: Formula, model: Model) -> bool:

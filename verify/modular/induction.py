@@ -3,7 +3,7 @@
 The hint gives a point in the loop and numbers `least`, `left` and `stride`. For N >= 0, the invariant I(N) is
 that the machine is at that point, with x[0], ..., x[left + N - 1] still to read, and that:
 
-- the hinted words are within their bound, and congruent to the number in the other words of x;
+- the hinted words are within their bound, and congruent to `offset` plus the other words of x;
 - each register and stack slot that is not forgotten holds what it held when a call with k = least + N first
   came there, which is the caller's leftover, or a number or an address that is linear in N;
 - the output has not been written.
@@ -145,7 +145,7 @@ def induction(program: Program, contract: Contract, hint: Induction) -> Iterator
 def _cases(program: Program, contract: Contract, hint: Induction) -> Iterator[tuple[Machine, Claim]]:
     run = _Run(program, contract, hint)
     read = {"x": any_words(run.top[hint.left :])}
-    yield run.machine, Claim("the loop's first state", run.state(), "x", read)
+    yield run.machine, Claim("the loop's first state", run.state(), f"x + {hint.offset}", read)
 
     forgotten = {place for place, word in run.words().items() if not _is_same(word, word)}
     while True:
@@ -164,7 +164,8 @@ def _cases(program: Program, contract: Contract, hint: Induction) -> Iterator[tu
             break
         forgotten |= changed
     operands["x"] = any_words(operands["x"].words[hint.left :])
-    yield run.machine, Claim("the loop's next state", run.state(), _appended(hint.stride), operands)
+    formula = f"{_appended(hint, hint.stride)} + {hint.offset}"
+    yield run.machine, Claim("the loop's next state", run.state(), formula, operands)
 
     for more in range(hint.stride):
         run = _Run(program, contract, hint)
@@ -175,8 +176,8 @@ def _cases(program: Program, contract: Contract, hint: Induction) -> Iterator[tu
         run.machine.run()
         [words], count = run.call.results(), hint.left + more
         subject = f"the output after the loop's last {count} words"
-        yield run.machine, Claim(subject, Value(words, contract.result), _appended(count), operands)
+        yield run.machine, Claim(subject, Value(words, contract.result), _appended(hint, count), operands)
 
 
-def _appended(count: int) -> str:
-    return f"r * 2**{8 * CELL * count} + x"
+def _appended(hint: Induction, count: int) -> str:
+    return f"(r - {hint.offset}) * 2**{8 * CELL * count} + x"
