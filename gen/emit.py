@@ -13,7 +13,7 @@ from forge25519.gen.curves.catalogue import Routine
 from forge25519.gen.dsl import P
 from forge25519.gen.dsl.graph import Op
 from forge25519.gen.dsl.kernel import Parameter
-from forge25519.gen.dsl.modular import ModularKernel
+from forge25519.gen.dsl.modular import ModularKernel, has_length
 from forge25519.gen.fields.saturated import SIZE
 from forge25519.gen.ir import WORD_BYTES
 from forge25519.gen.isa import Isa
@@ -53,9 +53,10 @@ def _declaration(parameter: Parameter) -> str:
 def prototype(routine: Routine) -> str:
     """The C declaration."""
     kernel = routine.kernel
-    if isinstance(kernel, ModularKernel) and kernel.has_length:
+    if has_length(kernel):
         length, array = (parameter.node.name for parameter in kernel.parameters)
-        return f"void {kernel.name}(uint64_t {routine.output}[{SIZE}], uint64_t {length}, const uint64_t *{array});"
+        inputs = f"uint64_t {length}, const uint64_t *{array}"
+        return f"void {kernel.name}(uint64_t {routine.output}[{SIZE}], {inputs});"
     output = f"uint64_t {routine.output}[{SIZE * len(kernel.outputs)}]"
     if kernel.is_packed:
         output = f"uint8_t {routine.output}[{SIZE * WORD_BYTES * len(kernel.outputs)}]"
@@ -83,10 +84,8 @@ def contract(routine: Routine) -> list[str]:
 
 def code(section: Section, isa: Isa, symbol: str) -> list[tuple[str, str]]:
     """Each instruction of a block as text, with the field operation that it serves."""
-    head = section.block.head
+    head = section.block.head or section.block.target
     labels = {"constants": f".L{symbol}_constants", "head": f".L{symbol}_{head.label}" if head else ""}
-    if target := section.block.target:
-        labels["target"] = f".L{symbol}_{target.label}"
     return [(isa.spell(op, labels), op.note) for op in section.ops]
 
 
@@ -96,7 +95,7 @@ def assembly(candidate: Candidate, provenance: Sequence[str] = (), symbol: str |
     symbol = symbol or routine.kernel.name
     names = [routine.output, *(parameter.node.name for parameter in routine.kernel.parameters)]
     stacked = ", ".join(names[len(isa.arguments) :])
-    heads = {section.block.head for section in listing.sections}
+    heads = {section.block.head or section.block.target for section in listing.sections}
     return render(
         f"{isa.name}.S.j2",
         symbol=symbol,
@@ -109,7 +108,6 @@ def assembly(candidate: Candidate, provenance: Sequence[str] = (), symbol: str |
         provenance=provenance,
         frame=isa.frame(listing, wipe=routine.top_level),
         sections=[(s.block, s.block in heads, code(s, isa, symbol)) for s in listing.sections],
-        targets={section.block.target for section in listing.sections},
         constants=candidate.lowered.function.constants,
     )
 

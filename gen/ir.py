@@ -122,7 +122,7 @@ class Block:
     branch: Instr | None = None
     head: Block | None = None
     target: Block | None = None
-    is_aligned: bool = True  # if it is a loop's head
+    is_aligned: bool = True  # if a branch leads here
 
 
 @dataclass

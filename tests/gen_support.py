@@ -12,6 +12,7 @@ import pytest
 from forge25519.bench import native
 from forge25519.bench.cpu import host_cpu
 from forge25519.gen.candidate import Candidate
+from forge25519.gen.dsl.modular import has_length
 from forge25519.gen.emit import assembly
 from forge25519.gen.uarch import find_models
 
@@ -74,6 +75,8 @@ def arguments(kernel, count, seed=0):
     """Seeded argument lists within the kernel's contract: mostly edges, some uniform."""
     random = Random(seed)
     limits = [parameter.bound.maximum for parameter in kernel.parameters]
+    if has_length(kernel):
+        limits[0] = 4  # the words in an element
     yield limits
     for _ in range(count):
         yield [random.choice(edges(m)) if random.random() < 0.8 else random.randint(0, m) for m in limits]

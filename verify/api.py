@@ -146,8 +146,8 @@ def _with_safety(report: Report, machine: Machine, contract: Contract) -> Report
     """What a completed symbolic run has shown."""
     wipes = not (machine.memory.stack_holds_secret() or machine.vectors_hold_secret())
     statements = {
-        "No branch, address or memory mask depends on an input, and every instruction is on the "
-        "constant-time list.": True,
+        f"No branch, address or memory mask depends on an input{' other than k' * contract.any_length}, and "
+        "every instruction is on the constant-time list.": True,
         "Every access is in bounds and aligned as it needs, reads only initialised memory, and writes only "
         "the output or the function's own stack frame.": True,
         "No input is read once the output is written, so they may overlap in any way.": contract.overlap,

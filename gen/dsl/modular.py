@@ -21,22 +21,22 @@ class ModularKernel(Kernel):
     modulus: int
     modulus_name: str
 
-    @property
-    def has_length(self) -> bool:
-        """Whether the arguments are a length and a number of that many words."""
-        return self.parameters[0].bound == _WORDS
-
     def __call__(self, *arguments: Any) -> tuple[int]:
         if not all(isinstance(each, int) for each in arguments):
             raise TypeError(f"{self.name} works modulo {self.modulus_name}, so a formula cannot call it")
         values: dict[Node, int] = dict(zip((each.node for each in self.parameters), arguments, strict=True))
-        if self.has_length:
+        if has_length(self):
             values[self.outputs[0]] %= 2 ** (64 * arguments[0])
         for node in self.nodes:
             if node.args:
                 a, b = (values[arg] for arg in node.args)
                 values[node] = a * b if node.op is Op.MUL else a + b
         return (values[self.outputs[0]] % self.modulus,)
+
+
+def has_length(traced: Kernel) -> bool:
+    """Whether the arguments are a length and a number of that many words."""
+    return isinstance(traced, ModularKernel) and traced.parameters[0].bound == _WORDS
 
 
 def modulo(modulus: int, name: str) -> Callable[[Callable[..., Fe]], ModularKernel]:
@@ -47,7 +47,7 @@ def modulo(modulus: int, name: str) -> Callable[[Callable[..., Fe]], ModularKern
         if len(traced.outputs) > 1 or any(n.op not in (Op.INPUT, Op.ADD, Op.MUL) for n in traced.nodes):
             raise TypeError(f"{traced.name} must return one sum or product of its arguments")
         if any(each.bound.by_value for each in traced.parameters) and not (
-            traced.has_length and tuple(each.node for each in traced.parameters[1:]) == traced.outputs
+            has_length(traced) and tuple(each.node for each in traced.parameters[1:]) == traced.outputs
         ):
             raise TypeError(f"{traced.name} must take a Length and an Integer, and return that Integer")
         return traced

@@ -70,7 +70,7 @@ class Body:
     def sections(self) -> list[tuple[Block, bool, list[Line]]]:
         """Each block, whether a branch leads to it, and its code."""
         sections, isa = self.candidate.listing.sections, self.candidate.model.instruction_set
-        heads = {section.block.head for section in sections}
+        heads = {section.block.head or section.block.target for section in sections}
         return [
             (each.block, each.block in heads, [self._line(*line) for line in code(each, isa, self.symbol)])
             for each in sections

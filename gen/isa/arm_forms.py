@@ -80,8 +80,8 @@ umulh           | r   | r r     | umulh {o0}, {i0}, {i1}            |
 umull           | r   | r r     | umull {o0}, {i0:w}, {i1:w}        |
 umaddl          | r   | r r r   | umaddl {o0}, {i1:w}, {i2:w}, {i0} |
 branch          |     | F       | b.pl {head}                       |
-branch.below    |     | F       | b.mi {target}                     |
-branch.always   |     |         | b {target}                        |
+branch.below    |     | F       | b.mi {head}                       |
+branch.always   |     |         | b {head}                          |
 """
 
 # Views: q and d are the whole register and its low half; n is a bare number.

@@ -62,8 +62,8 @@ imul           | r       | r rm    | imul {o0}, {i1}                     | flags
 imul.constant  | r       | rm i    | imul {o0}, {i0}, {i1}               | flags=COZ
 mul            | rax rdx | rax rm  | mul {i1}                            | flags=COZ commutes=0,1
 branch         |         | Z       | jns {head}                          |
-branch.below   |         | Z       | js {target}                         |
-branch.always  |         |         | jmp {target}                        |
+branch.below   |         | Z       | js {head}                           |
+branch.always  |         |         | jmp {head}                          |
 """
 
 _BMI2 = """

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from forge25519.gen.dsl.graph import Node, Op
-from forge25519.gen.dsl.modular import ModularKernel
+from forge25519.gen.dsl.modular import ModularKernel, has_length
 from forge25519.gen.fields import karatsuba
 from forge25519.gen.fields.naturals import Natural, Naturals, Row
 from forge25519.gen.fields.residues import Residues
@@ -21,7 +21,7 @@ WORD_SHIFT = WORD_BYTES.bit_length() - 1
 def lower_modular(kernel: ModularKernel, engine: Words) -> Facts:
     """Emit the whole routine. Only a loop needs a hint."""
     walk = _Walk(kernel, engine)
-    return walk.any_length() if kernel.has_length else walk.straight()
+    return walk.any_length() if has_length(kernel) else walk.straight()
 
 
 def _words(space: Space, pointer: Value, first: int, count: int) -> tuple[Value, ...]:
@@ -40,7 +40,7 @@ class _Walk:
 
     def _start_block(self, label: str, title: str) -> Block:
         block = self.builder.start_block(label, title)
-        self.engine.choices.block = block.label
+        self.engine.choices.block, block.is_aligned = block.label, False  # padding would run on every call
         return block
 
     def _store(self, number: Natural) -> None:

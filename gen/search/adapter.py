@@ -6,7 +6,9 @@ hands back the first result. It costs every candidate the same few cycles.
 
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.dsl import Kernel
+from forge25519.gen.dsl.modular import has_length
 from forge25519.gen.ir import WORD_BYTES
+from forge25519.gen.lower.modular import USUAL_LENGTH
 
 HARNESS_INPUTS = 3
 ELEMENT_BYTES = 32
@@ -14,6 +16,8 @@ ELEMENT_BYTES = 32
 
 def needs_adapter(kernel: Kernel) -> bool:
     """Whether the harness cannot call it, or has no array to feed a result into."""
+    if has_length(kernel):
+        return True
     has_array = any(not parameter.bound.by_value for parameter in kernel.parameters)
     return len(kernel.parameters) > HARNESS_INPUTS or len(kernel.outputs) > 1 or not has_array
 
@@ -27,7 +31,9 @@ def adapter(candidate: Candidate) -> str:
     registers, slots = isa.arguments[2:count], range(0, WORD_BYTES * (count - len(isa.arguments)), WORD_BYTES)
     results = WORD_BYTES * (len(slots) + len(slots) % 2)
     size, words = results + ELEMENT_BYTES * len(kernel.outputs), range(0, ELEMENT_BYTES, WORD_BYTES)
-    if isa.name == "x86-64":
+    if has_length(kernel):
+        lines = _with_length(isa.name)
+    elif isa.name == "x86-64":
         lines = [
             *("push rdi", f"sub rsp, {size}", f"lea rdi, [rsp+{results}]"),
             *(f"mov {register}, rsi" for register in registers),
@@ -46,3 +52,20 @@ def adapter(candidate: Candidate) -> str:
             *(f"add sp, sp, #{size}", "ldp x0, x30, [sp], #16"),
         ]
     return "\n".join([isa.preamble, *lines, "ret", ".p2align 6", "7:\n"])
+
+
+def _with_length(isa: str) -> list[str]:
+    """Pass the usual length, and that many words made by repeating the input."""
+    size = WORD_BYTES * USUAL_LENGTH
+    words = [(at % ELEMENT_BYTES, at) for at in range(0, size, WORD_BYTES)]
+    if isa == "x86-64":
+        return [
+            f"sub rsp, {size + WORD_BYTES}",
+            *(f"mov rax, [rsi+{source}]\nmov [rsp+{at}], rax" for source, at in words),
+            *(f"mov esi, {USUAL_LENGTH}", "mov rdx, rsp", "call 7f", f"add rsp, {size + WORD_BYTES}"),
+        ]
+    return [
+        *("str x30, [sp, #-16]!", f"sub sp, sp, #{size}"),
+        *(f"ldr x2, [x1, #{source}]\nstr x2, [sp, #{at}]" for source, at in words),
+        *(f"mov x1, #{USUAL_LENGTH}", "mov x2, sp", "bl 7f", f"add sp, sp, #{size}", "ldr x30, [sp], #16"),
+    ]

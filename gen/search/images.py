@@ -42,7 +42,7 @@ def assemble(texts: Sequence[str], preamble: str = "", alignment: int = mmap.PAG
 
 def probe(candidate: Candidate, label: str | None) -> Candidate:
     """A loop and the block that sets it up. The code is constant-time, so the rest cannot matter."""
-    if label is None or candidate.is_straight:
+    if label is None or candidate.is_straight or candidate.lowered.facts.induction:
         return candidate
     labels = list(candidate.blocks)
     kept = labels[labels.index(label) - 1], label
