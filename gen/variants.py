@@ -21,7 +21,15 @@ KERNELS = (
     "bignum_madd_n25519",
     "bignum_neg_p25519",
 )
-OPTIONAL_KERNELS: tuple[str, ...] = ()
+OPTIONAL_KERNELS = (
+    "curve25519_x25519_x8",
+    "curve25519_x25519base_x8",
+    "edwards25519_scalarmulbase_x8",
+    "edwards25519_scalarmultriple_x8",
+    "edwards25519_decode_pair_x8",
+    "bignum_mul_p25519_x8",
+    "bignum_inv16_p25519",
+)
 
 _SIGNING = "edwards25519_scalarmulbase", "edwards25519_encode", "bignum_mod_n25519", "bignum_madd_n25519"
 _FASTER_THAN_BASELINE = {"adx": 2, "ifma": 3}

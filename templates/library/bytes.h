@@ -12,6 +12,18 @@
 /* The compiler must take the value as it comes: it can neither branch on its parts nor regroup it. */
 #define OPAQUE(word) __asm__("" : "+r"(word))
 
+INLINE int is_nonzero(const uint8_t secret[32]) {
+    uint64_t any_bit = 0;
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        uint64_t word;
+        COPY(&word, secret + 8 * i, 8);
+        any_bit |= word;
+        OPAQUE(any_bit); /* neither a branch after each word, nor a vector register */
+    }
+    return any_bit != 0;
+}
+
 INLINE void copy_bytes(uint8_t *to, const uint8_t *from, size_t size) {
 #pragma clang loop unroll(disable) vectorize(disable)
     for (; size >= 16; size -= 16, to += 16, from += 16) COPY(to, from, 16);

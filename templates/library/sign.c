@@ -1,6 +1,6 @@
 /* Ed25519 keys and signatures (RFC 8032, sections 5.1.5 and 5.1.6). Outputs are written last. */
+#include <ed25519.h>
 #include <forge25519.h>
-#include <variant.h>
 
 /* More than the frames of the C functions from here down, with the red zone and a kernel's saved registers. */
 enum { GLUE_STACK = 1536 };
@@ -8,8 +8,7 @@ enum { GLUE_STACK = 1536 };
 /* The secret scalar, then the prefix. */
 INLINE void expand_seed(const struct variant *v, uint64_t expanded[8], const uint8_t seed[32]) {
     forge25519_sha512(v->compress, expanded, &(struct sha512_input){.first = seed});
-    expanded[0] &= ~UINT64_C(7);
-    expanded[3] = (expanded[3] & UINT64_MAX >> 2) | UINT64_C(1) << 62;
+    clamp(expanded);
 }
 
 INLINE void encode_multiple(const struct variant *v, uint8_t encoding[32], const uint64_t scalar[4]) {

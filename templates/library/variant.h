@@ -12,6 +12,8 @@
 
 #pragma GCC visibility push(hidden)
 
+typedef uint64_t row[8]; /* one word of each of eight items */
+
 /* Numbers are four little-endian words at any address, and an affine point is x, then y.
  * Each member has the name of its kernel; gen/variants.py lists them. */
 struct variant {
@@ -26,6 +28,16 @@ struct variant {
     void (*bignum_mod_n25519)(void *z, uint64_t words, const void *x);
     void (*bignum_madd_n25519)(void *z, const void *x, const void *y, const void *c);
     void (*bignum_neg_p25519)(void *z, const void *x);
+
+    /* For batches, and NULL without AVX-512 IFMA. */
+    void (*curve25519_x25519_x8)(row fraction[8], const row scalar[4], const row point[4]);
+    void (*curve25519_x25519base_x8)(row fraction[8], const row scalar[4]);
+    void (*edwards25519_scalarmulbase_x8)(row result[12], const row scalar[4]);
+    void (*edwards25519_scalarmultriple_x8)(row result[12], const row a[4], const row A[8], const row r[4],
+                                            const row R[8], const row s[4]);
+    void (*edwards25519_decode_pair_x8)(row points_and_failure[17], const row encodings[8]);
+    void (*bignum_mul_p25519_x8)(row z[4], const row x[4], const row y[4]);
+    void (*bignum_inv16_p25519)(void *z, const void *x);
 
     sha512_compress *compress;
     wipe_routine *wipe;
