@@ -20,6 +20,8 @@ from forge25519.gen.isa import Isa
 from forge25519.gen.listing import Section
 
 _BOUNDS = {P - 1: "< p", P: "<= p"}
+# s2n-bignum offers these on bytes too. Little-endian code that needs no alignment serves for both.
+_ALSO_ON_BYTES = ("curve25519_x25519", "curve25519_x25519base")
 
 
 @cache
@@ -64,6 +66,15 @@ def prototype(routine: Routine) -> str:
     return f"{returned} {kernel.name}({', '.join([output, *map(_declaration, kernel.parameters)])});"
 
 
+def aliases(routine: Routine, symbol: str | None = None) -> dict[str, str]:
+    """The routine's other symbols, with their C declarations."""
+    if routine.kernel.name not in _ALSO_ON_BYTES:
+        return {}
+    alias = f"{symbol or routine.kernel.name}_byte"
+    on_bytes = re.sub(rf"uint64_t (\w+)\[{SIZE}\]", rf"uint8_t \1[{SIZE * WORD_BYTES}]", prototype(routine))
+    return {alias: on_bytes.replace(routine.kernel.name, alias)}
+
+
 def contract(routine: Routine) -> list[str]:
     """What the routine computes and what it asks of its caller, as lines of text."""
     if isinstance(kernel := routine.kernel, ModularKernel):
@@ -101,6 +112,7 @@ def assembly(candidate: Candidate, provenance: Sequence[str] = (), symbol: str |
         symbol=symbol,
         contract=contract(routine),
         prototype=prototype(routine),
+        aliases=aliases(routine, symbol),
         abi=isa.abi,
         preamble=isa.preamble,
         arguments=[*zip(isa.arguments, names, strict=False), *[("stack", stacked)] * bool(stacked)],

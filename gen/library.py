@@ -192,7 +192,7 @@ def _assemble_as(text: bytes, name: str, symbol: str, toolchain: Toolchain) -> t
     with tempfile.TemporaryDirectory(prefix="forge25519-") as scratch:
         source, assembled = Path(scratch, f"{name}.S"), Path(scratch, f"{name}.o")
         source.write_bytes(text)
-        toolchain.compile(source, assembled, [f"-D{name}={symbol}"])
+        toolchain.compile(source, assembled, [f"-D{name}{end}={symbol}{end}" for end in ("", "_byte")])
         return assembled.read_bytes(), load_function(assembled, symbol, toolchain).sha256
 
 

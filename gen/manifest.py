@@ -24,6 +24,7 @@ class Entry(BaseModel):
     """One kernel. `sha256` and `size` are of the assembled bytes, `source_sha256` of the .S file."""
 
     prototype: str
+    aliases: list[str] = Field([], exclude_if=lambda aliases: not aliases)  # other prototypes of this code
     contract: list[str]
     engine: str
     formula: str

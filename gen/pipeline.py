@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import Routine
-from forge25519.gen.emit import assembly, contract, header, prototype
+from forge25519.gen.emit import aliases, assembly, contract, header, prototype
 from forge25519.gen.files import check_writable, install, locked
 from forge25519.gen.hints import hints
 from forge25519.gen.manifest import MANIFEST, Entry, Manifest, Modelled, load_manifest
@@ -261,6 +261,7 @@ def prove(planned: Planned, uarch: str, cc: str | None = None, progress: Progres
 
     entry = Entry(
         prototype=prototype(routine),
+        aliases=list(aliases(routine).values()),
         contract=contract(routine),
         engine=lowered.engine,
         formula=lowered.formula,
@@ -296,7 +297,7 @@ def publish(folder: Path, model: Model, results: Sequence[Proved]) -> Manifest:
             if (folder / f"{name}.S").exists()
         }
         whole = new.model_copy(update={"kernels": dict(sorted((kept | entries).items()))})
-        declarations = [(entry.contract, entry.prototype) for entry in whole.kernels.values()]
+        declarations = [(e.contract, "\n".join([e.prototype, *e.aliases])) for e in whole.kernels.values()]
         files = {name: content for result in results for name, content in result.files.items()}
         install(
             folder, files | {HEADER: header(model.name, declarations).encode(), MANIFEST: whole.to_bytes()}

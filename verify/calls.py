@@ -16,8 +16,8 @@ class Call:
         self, program: Program, contract: Contract, pool: Pool, inputs: Sequence[Sequence[Word]]
     ) -> None:
         self.machine = program.machine(program, pool, overlap=contract.overlap)
-        # X25519 is also called on byte strings, so its arrays may lie anywhere.
-        alignment = 1 if contract.is_x25519 else CELL
+        # X25519 and several routines with a theorem take byte strings, which may lie anywhere.
+        alignment = 1 if contract.is_x25519 or contract.theorem else CELL
         output_alignment = 1 if len(contract.top_bits) == contract.outputs else alignment
         self.output = Region("the output", Role.OUTPUT, 0, CELL * contract.output_words, output_alignment)
         arguments: list[Word] = [Pointer(pool, self.output, 0)]
