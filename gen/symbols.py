@@ -43,7 +43,7 @@ def objection(symbol: str, built_in: Collection[str]) -> str | None:
         "is reserved in C or C++": _is_taken_in_c(symbol),
         "is a function of the C library": _C_LIBRARY.fullmatch(symbol),
         "is a register or an operator to the assembler": _ASSEMBLER.fullmatch(symbol),
-        "belongs to a built-in routine": symbol.lower().removesuffix("_alt").removesuffix("_byte") in built_in
+        "belongs to a built-in routine": re.sub("(_byte)?(_alt|_ifma)?$", "", symbol.lower()) in built_in
         or symbol.lower().startswith("forge25519_"),
     }
     return next((reason for reason, applies in objections.items() if applies), None)

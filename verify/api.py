@@ -40,6 +40,7 @@ def verify_file(
     representation: Representation = DEFAULT_REPRESENTATION,
     smt2: Path | None = None,
     windows: bool = False,
+    hints_file: Path | None = None,
 ) -> Report:
     """Prove a function in a .S, .c or object file, with the hints that lie beside it if there are any.
 
@@ -48,6 +49,7 @@ def verify_file(
     With no `toolchain`, a source file is assembled for the instruction set that it seems to be in.
     Code that needs a CPU feature outside `features` is refuted. `smt2` is a folder for Z3's queries.
     `windows` holds x86-64 code to the Windows x64 ABI, as a COFF object always is.
+    `hints_file` names hints that lie elsewhere; the .spec.json file is then looked for beside them.
     Raises InputError if the file, the hints or the specification cannot be read.
     """
     name = function or path.stem
@@ -56,10 +58,13 @@ def verify_file(
     if windows and loaded.machine != "EM_X86_64":
         raise InputError(f"{path} holds Arm64 code; leave out --windows, which is for x86-64")
     program = decode(replace(loaded, windows=windows or loaded.windows))
-    if not spec and not is_known(name) and specification_path(path).exists():
-        spec = str(specification_path(path))
-    contract = find_contract(spec or name, representation, specification_path(path))
-    hints = load_hints(hints_path(path)) if hints_path(path).exists() else NO_HINTS
+    hints = (
+        load_hints(hints_file or hints_path(path)) if hints_file or hints_path(path).exists() else NO_HINTS
+    )
+    beside = specification_path(hints_file.with_suffix("") if hints_file else path)
+    if not spec and not is_known(name) and beside.exists():
+        spec = str(beside)
+    contract = find_contract(spec or name, representation, beside)
     return verify_program(program, contract, hints, features, Prover(Transcript(smt2)), progress)
 
 

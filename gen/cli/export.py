@@ -1,5 +1,6 @@
 """`forge25519 export`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,6 +30,9 @@ def export(
             help="Another model for the ifma, adx, baseline, arm or arm-alt variant; may be repeated.",
         ),
     ] = None,
+    windows: Annotated[
+        bool, typer.Option("--windows", help="Give AWS-LC's x86 files a proved Windows x64 entry too.")
+    ] = False,
     out: Annotated[Path, typer.Option(help="Folder in which tune left its plans.")] = Path("out"),
     jobs: Annotated[int | None, typer.Option(help="Processes to use; by default one a core.")] = None,
     cc: Annotated[
@@ -43,8 +47,8 @@ def export(
     pairs = [text.partition("=") for text in uarch or ()]
     if bare := [name for name, equals, _ in pairs if not equals]:
         raise InputError(f"--uarch {bare[0]} names no variant; write it as in ifma=icelake")
-    if restore and (kernel or isa or uarch):
-        raise InputError("--restore puts every file back; leave out --kernel, --isa and --uarch")
+    if restore and (kernel or isa or uarch or windows):
+        raise InputError("--restore puts every file back; leave out the options that choose code")
     with progress_bar() as progress:
         if restore:
             done = api.restore(project, directory, dry_run=dry_run)
@@ -56,6 +60,7 @@ def export(
                 isa=isa,
                 uarch={variant: model for variant, _, model in pairs},
                 out=out,
+                windows=windows,
                 dry_run=dry_run,
                 jobs=jobs,
                 cc=cc,
@@ -65,16 +70,22 @@ def export(
 
 
 def _summary(done: "Export") -> str:
+    from forge25519.gen.export.jobs import HINTS
     from forge25519.gen.export.record import ORIGINALS
 
     lines = []
-    for change in done.changes:
+    for change in (each for each in done.changes if each.kept or not each.path.startswith(HINTS)):
         code = dict.fromkeys(
             f"{each.variant}: {each.model}" for each in done.symbols if each.path == change.path
         )
         is_aside = change.kept and not change.kept.startswith(ORIGINALS)
         notes = [*code, *[f"your version is kept as {change.kept}"] * bool(is_aside)]
         lines.append(f"{change.action:9} {change.path}" + f"  ({', '.join(notes)})" * bool(notes))
+    if beside := Counter(each.action for each in done.changes if each.path.startswith(HINTS)):
+        lines += [
+            f"{action:9} {HINTS}/  ({count} files for the verifier)" for action, count in beside.items()
+        ]
+    lines += [f"\n{change.diff}" for change in done.changes if change.diff and done.dry_run]
     if done.left:
         lines.append(f"\nLeft as they are: {', '.join(done.left)}.")
     if done.dry_run:

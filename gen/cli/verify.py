@@ -40,6 +40,9 @@ def verify(
         Isa | None,
         typer.Option(help="What to assemble for; by default what the text shows, or for C this CPU's."),
     ] = None,
+    hints: Annotated[
+        Path | None, typer.Option(help="A .hints.json file; by default the one beside FILE.")
+    ] = None,
     windows: Annotated[
         bool, typer.Option("--windows", help="Hold the code to the Windows x64 ABI, as a COFF object is.")
     ] = False,
@@ -64,6 +67,7 @@ def verify(
             representation=Representation(radix, limb_bits, weak, overlap),
             smt2=smt2,
             windows=windows,
+            hints_file=hints,
         )
     results.print(json.dumps(report.to_json(), indent=2) if as_json else str(report), soft_wrap=True)
     raise typer.Exit(EXIT_STATUS[report.verdict])

@@ -1,6 +1,7 @@
 """`export`: recognise a tree, replay the plans, prove the files with its headers, and only then write."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from forge25519.gen.curves.catalogue import find_routines
 from forge25519.gen.export import record, selectors
 from forge25519.gen.export.jobs import Exported, Job, make
 from forge25519.gen.export.record import Change
-from forge25519.gen.export.trees import ATT, AWS_LC, S2N_BIGNUM, Tree, recognise
+from forge25519.gen.export.trees import ATT, PROJECTS, Tree, recognise
 from forge25519.gen.export.variants import choose_models
 from forge25519.gen.files import check_writable, locked
 from forge25519.gen.pipeline import JOBS_PER_MODEL, quietly
@@ -20,7 +21,6 @@ from forge25519.verify.errors import InputError, unknown
 from forge25519.verify.report import Progress
 from forge25519.verify.toolchain import TARGETS
 
-PROJECTS = {project.name: project for project in (S2N_BIGNUM, AWS_LC)}
 NOTICE = (
     "s2n-bignum's HOL Light proofs are tied to the bytes of the original files, and do not hold for these. "
     "forge25519's own proofs do not replace them."
@@ -47,6 +47,7 @@ def export(
     isa: str | None = None,
     uarch: Mapping[str, str] | None = None,
     out: Path = Path("out"),
+    windows: bool = False,
     dry_run: bool = False,
     jobs: int | None = None,
     cc: str | None = None,
@@ -57,26 +58,29 @@ def export(
     `kernels` narrows the routines, and `isa` ("x86-64", "aarch64" or "host") the architectures. `uarch` gives
     variants other models, as in {"ifma": "icelake"}, and plans that `tune` left under `out` come first.
     `cc` assembles the ELF objects that are proved, and so implies one `isa`, by default the host's.
+    `windows` gives AWS-LC's x86 files a Windows entry, which s2n-bignum's always have.
     A dry run proves and writes nothing. Raises InputError for bad input and NotProved if a check fails;
     either way the tree is unchanged.
     """
     isas = _isas(isa or ("host" if cc else "all"), cc)
     tree = _tree(project, directory, isas)
+    if windows:
+        tree = replace(tree, project=replace(tree.project, builds_for_windows=True))
     selectors.selected(tree)
     record.load_record(directory)
     if not dry_run:
         check_writable(directory, "DIR")
     models = choose_models(uarch or {})
+    routines = sorted(find_routines(kernels), key=lambda routine: not routine.top_level)  # the longest first
     work = [
         Job(tree, routine, tuple(places), models, out, cc, proves=not dry_run)
-        for routine in sorted(
-            find_routines(kernels), key=lambda routine: not routine.top_level
-        )  # longest first
+        for routine in routines
         for each in isas
         for _, places in groupby(tree.places(routine, each), key=lambda place: place.variant)
     ]
-    if not work:
-        raise InputError(f"{tree.project.name} builds none of {', '.join(kernels or ())}; leave out --kernel")
+    taken = {job.routine.kernel.name for job in work}
+    if kernels and (idle := [each.kernel.name for each in routines if each.kernel.name not in taken]):
+        raise InputError(f"{tree.project.name} does not build {', '.join(idle)}; leave that out of --kernel")
     with workers(jobs, most=JOBS_PER_MODEL) as pool:
         made = [result for _, result in sorted(pool.run(make, work, progress), key=lambda pair: pair[0])]
 

@@ -1,6 +1,7 @@
 """What a worker does for one variant of one routine: replay its plan, write its files and prove them."""
 
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
@@ -8,13 +9,15 @@ from pydantic import BaseModel
 
 from forge25519.gen.curves.catalogue import Routine
 from forge25519.gen.export import selectors, twins
-from forge25519.gen.export.proofs import Prover
+from forge25519.gen.export.proofs import Prover, platforms
 from forge25519.gen.export.sources import Body, source
-from forge25519.gen.export.trees import ATT, Declaration, Place, Tree
+from forge25519.gen.export.trees import ATT, FOLDER, PROJECTS, Declaration, Place, Tree
 from forge25519.gen.export.variants import ADX, IFMA, Variant, plan_variant
 from forge25519.gen.pipeline import check_frame
 from forge25519.gen.uarch import Model
 from forge25519.verify.report import Progress
+
+HINTS = f"{FOLDER}/hints"
 
 
 class Exported(BaseModel):
@@ -22,6 +25,7 @@ class Exported(BaseModel):
 
     symbol: str
     path: str
+    routine: str
     variant: str
     model: str
     engine: str
@@ -51,30 +55,25 @@ class Made:
 def make(job: Job, progress: Progress) -> Made:
     tree, variant, made = job.tree, job.places[0].variant, Made({}, [])
     prover, main = Prover(tree, job.cc, progress), _body(job, variant, (), progress)
-    command = f"Regenerate: forge25519 export {tree.project.name} DIR --kernel {job.routine.kernel.name}"
-    remarks = [command, "The HOL Light proof of this name is about other bytes, and does not cover these."]
     for place in job.places:
         bodies = {variant: replace(main, declarations=place.declarations), **_ifma(job, place, progress)}
+        command = _command(job, bodies)
+        remarks = [
+            command,
+            "The HOL Light proof of this name is about other bytes, and does not cover these.",
+        ]
         for folder in place.syntaxes:
             path = tree.path(folder, place.stem)
-            text = made.files[path] = source(list(bodies.values()), folder, remarks)
+            text = source(list(bodies.values()), folder, remarks, tree.project.builds_for_windows)
             allowed = [(body, each.features) for each, body in bodies.items()]
             hashes = prover.prove(path, text, allowed) if job.proves else {}
-            made.symbols.extend(
-                Exported(
-                    symbol=declaration.name,
-                    path=path,
-                    variant=each.name,
-                    model=body.candidate.model.name,
-                    engine=body.candidate.lowered.engine,
-                    features=sorted(body.candidate.listing.features),
-                    proved=hashes.get(declaration.name, {}),
-                )
-                for each, body in bodies.items()
-                for declaration in body.declarations
-            )
+            made.files[path] = text
+            for each, body in bodies.items():
+                made.symbols.extend(_exported(path, each, body, hashes))
             if tree.project.has_twins and folder != ATT:
                 made.files.update(_twin_files(bodies[variant], PurePosixPath(path), folder, command))
+        for body in bodies.values():
+            made.files.update(_proof_files(tree, body))
     return made
 
 
@@ -100,11 +99,50 @@ def _ifma(job: Job, place: Place, progress: Progress) -> dict[Variant, Body]:
     return {} if body.candidate.listing.features <= ADX.features else {IFMA: body}
 
 
-def _twin_files(body: Body, path: PurePosixPath, folder: str, command: str) -> dict[str, bytes]:
-    twin = replace(body, candidate=twins.unscheduled(body.candidate))
-    remarks = [command, f"The unscheduled twin of ../{path.name}: an aid to proofs, not part of the library."]
-    stem = path.parent / "unopt" / path.stem
+def _command(job: Job, variants: Iterable[Variant]) -> str:
+    project = job.tree.project
+    words = [project.name, "DIR", "--kernel", job.routine.kernel.name]
+    for variant in variants:
+        if (model := job.models[variant].name) != variant.default_model:
+            words += ["--uarch", f"{variant.name}={model}"]
+    words += ["--windows"] * (project != PROJECTS[project.name])
+    return f"Regenerate: forge25519 export {shlex.join(words)}"
+
+
+def _exported(
+    path: str, variant: Variant, body: Body, hashes: dict[str, dict[str, str]]
+) -> Iterator[Exported]:
+    candidate = body.candidate
+    for declaration in body.declarations:
+        yield Exported(
+            symbol=declaration.name,
+            path=path,
+            routine=candidate.routine.kernel.name,
+            variant=variant.name,
+            model=candidate.model.name,
+            engine=candidate.lowered.engine,
+            features=sorted(candidate.listing.features),
+            proved=hashes.get(declaration.name, {}),
+        )
+
+
+def _proof_files(tree: Tree, body: Body) -> dict[str, bytes]:
+    """What `verify --hints` needs to prove this function again, in the objects of the tree's own build."""
+    conventions = {each.convention: each.windows for each in platforms(tree, body.candidate.model.isa)}
     return {
-        f"{stem}.S": source([twin], folder, remarks),
+        f"{HINTS}/{convention}/{name}": content
+        for convention, windows in conventions.items()
+        for name, content in body.side_files(Path(body.symbol), windows).items()
+    }
+
+
+def _twin_files(body: Body, path: PurePosixPath, folder: str, command: str) -> dict[str, bytes]:
+    """s2n-bignum keeps the readable form of scheduled code as unopt/NAME_base.S."""
+    declaration = replace(body.declarations[0], name=f"{body.symbol}_base")
+    twin = replace(body, candidate=twins.unscheduled(body.candidate), declarations=(declaration,))
+    remarks = [command, f"The unscheduled twin of ../{path.name}. It is an aid to proofs, and is not built."]
+    stem = path.parent / "unopt" / twin.symbol
+    return {
+        f"{stem}.S": source([twin], folder, remarks, for_windows=True),
         f"{stem}.permutation.json": twins.permutation(body.candidate, twin.candidate),
     }

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from forge25519.gen.export.sources import Body
 from forge25519.gen.export.trees import Tree
-from forge25519.gen.pipeline import require_proved, side_files
+from forge25519.gen.pipeline import require_proved
 from forge25519.verify.api import verify_file
 from forge25519.verify.errors import InputError
 from forge25519.verify.objects import Function, load_function
@@ -27,6 +27,11 @@ class Platform:
     @property
     def is_elf(self) -> bool:
         return "linux" in self.target
+
+    @property
+    def convention(self) -> str:
+        """Platforms that share this name share their hints."""
+        return f"{self.isa}-windows" if self.windows else self.isa
 
 
 # ELF comes first, so that the other formats can share its proof when they hold the same code.
@@ -90,8 +95,7 @@ class Prover:
             if function.runs_as(other) and unwinds and needs <= features:
                 return function
         candidate = body.candidate
-        before = len(body.windows()[0]) if platform.windows else 0
-        for beside, content in side_files(candidate, output, before).items():
+        for beside, content in body.side_files(output, platform.windows).items():
             output.with_name(beside).write_bytes(content)
         what = f"Proving {name} for {candidate.model.name} ({platform.name})"
         report = verify_file(

@@ -9,6 +9,7 @@ import json
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
+from difflib import unified_diff
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -17,12 +18,11 @@ from pydantic import BaseModel, StringConstraints
 from forge25519.gen.export.jobs import Exported
 from forge25519.gen.export.selectors import without_edits
 from forge25519.gen.export.sources import MARK
-from forge25519.gen.export.trees import Tree
+from forge25519.gen.export.trees import FOLDER, Tree
 from forge25519.gen.files import install, read_record
 from forge25519.verify.errors import InputError
 from forge25519.verify.objects import read_limited
 
-FOLDER = "forge25519-export"
 RECORD = f"{FOLDER}/export.json"
 ORIGINALS = f"{FOLDER}/originals"
 
@@ -52,6 +52,7 @@ class Change(BaseModel):
     action: Action
     kept: str | None = None
     sha256: str | None = None
+    diff: str | None = None  # of a file that is edited, not replaced
 
 
 def load_record(root: Path) -> Record:
@@ -64,12 +65,17 @@ def _content(path: Path) -> bytes | None:
     return read_limited(path) if path.exists() else None
 
 
-def _is_ours(content: bytes) -> bool:
-    return MARK.encode() in content[:256]
+def _is_ours(path: str, content: bytes) -> bool:
+    return path.startswith(f"{FOLDER}/") or MARK.encode() in content[:256]
 
 
 def _hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def _diff(path: str, *versions: bytes) -> str:
+    old, new = (version.decode(errors="replace").splitlines() for version in versions)
+    return "\n".join(unified_diff(old, new, f"a/{path}", f"b/{path}", n=1, lineterm=""))
 
 
 def _aside(path: str, content: bytes) -> str:
@@ -83,7 +89,7 @@ def write(tree: Tree, files: Mapping[str, bytes], symbols: list[Exported], dry_r
     for path, content in files.items():
         old, last, kept = _content(tree.root / path), record.files.get(path), None
         is_edit = path == tree.project.selectors  # which is undone by taking our lines out
-        is_original = old is not None and not is_edit and not _is_ours(old)
+        is_original = old is not None and not is_edit and not _is_ours(path, old)
         if old is not None and is_original:
             kept = f"{ORIGINALS}/{path}"
             if (earlier := _content(tree.root / kept)) not in (None, old):
@@ -94,7 +100,8 @@ def write(tree: Tree, files: Mapping[str, bytes], symbols: list[Exported], dry_r
         action: Action = (
             "unchanged" if old == content else "edit" if is_edit else "add" if old is None else "replace"
         )
-        changes.append(Change(path=path, action=action, kept=kept, sha256=_hash(content)))
+        diff = _diff(path, old or b"", content) if action == "edit" else None
+        changes.append(Change(path=path, action=action, kept=kept, sha256=_hash(content), diff=diff))
         added = not is_original and (last.added if last else old is None)
         record.files[path] = Written(sha256=_hash(content), added=added)
     if not dry_run:
@@ -118,7 +125,7 @@ def undo(tree: Tree, dry_run: bool) -> list[Change]:
         old, kept = _content(root / path), None
         if old is not None and path == tree.project.selectors:
             files[path] = without_edits(tree.read(path)).encode(errors="surrogateescape")
-        elif old is not None and not _is_ours(old):
+        elif old is not None and not _is_ours(path, old):
             changes.append(Change(path=path, action="unchanged"))
             continue
         else:
@@ -142,7 +149,13 @@ def undo(tree: Tree, dry_run: bool) -> list[Change]:
     for file in (*removed, root / RECORD):
         file.unlink(missing_ok=True)
     shutil.rmtree(root / ORIGINALS, ignore_errors=True)
-    for folder in {root / FOLDER, *(file.parent for file in removed)}:
+    folders = {
+        root / folder
+        for each in changes
+        if each.action == "remove"
+        for folder in Path(each.path).parents[:-1]
+    }
+    for folder in sorted({root / FOLDER, *folders}, reverse=True):
         with suppress(OSError):  # unless it holds something else
             folder.rmdir()
     return changes

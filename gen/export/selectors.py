@@ -13,6 +13,7 @@ _EDIT = re.compile(rf"(?ms)^{BEGIN}\r?\n.*?^{END}\r?\n")
 _CHOICE = re.compile(
     r"(?m)^[ \t]*if \(use_s2n_bignum_alt\(\)\) \{ (?:return )?(?P<name>\w+)_alt\((?P<arguments>[\w, ]*)\);"
 )
+_DETECTOR = "CRYPTO_is_AVX512IFMA_capable"
 _INCLUDE = re.compile(r'(?m)^#include "[^"]*s2n-bignum\.h"\r?\n')
 
 
@@ -22,7 +23,7 @@ def without_edits(text: str) -> str:
 
 def selected(tree: Tree) -> set[str]:
     """The functions that have a selector. Raises InputError if the header is not laid out as we expect."""
-    if tree.project.selectors is None:
+    if tree.project.selectors is None or tree.project.detectors is None:
         return set()
     text = tree.read(tree.project.selectors)
     names = {match["name"] for match in _CHOICE.finditer(text)}
@@ -30,6 +31,10 @@ def selected(tree: Tree) -> set[str]:
         raise InputError(
             f"{tree.root / tree.project.selectors} does not select X25519 by use_s2n_bignum_alt() as we "
             f"expect; use a recent {tree.project.name}"
+        )
+    if _DETECTOR not in tree.read(tree.project.detectors):
+        raise InputError(
+            f"{tree.root / tree.project.detectors} has no {_DETECTOR}; use a recent {tree.project.name}"
         )
     return names
 

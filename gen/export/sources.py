@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from forge25519.gen.candidate import Candidate
@@ -10,6 +11,7 @@ from forge25519.gen.emit import code, contract, render
 from forge25519.gen.export import syntax, windows
 from forge25519.gen.export.trees import ARM64, ATT, INTEL, Declaration
 from forge25519.gen.ir import Block
+from forge25519.gen.pipeline import side_files
 
 MARK = "Exported by forge25519"
 
@@ -58,6 +60,10 @@ class Body:
         texts = (line.text for _, _, lines in self.sections() for line in lines)
         return windows.entry_and_exit(len(self.declarations[0].parameters), texts)
 
+    def side_files(self, path: Path, windows: bool) -> dict[str, bytes]:
+        """What the verifier needs for this function in a file of that name."""
+        return side_files(self.candidate, path, len(self.windows()[0]) if windows else 0)
+
     def frame(self) -> dict[str, list[str]]:
         """The code around the body, less the landing pad and the return, which are the tree's macros."""
         candidate = self.candidate
@@ -98,18 +104,20 @@ def _with_macros(lines: Sequence[str]) -> list[str]:
     return text.splitlines()
 
 
-def source(bodies: Sequence[Body], folder: str, remarks: Sequence[str]) -> bytes:
+def source(bodies: Sequence[Body], folder: str, remarks: Sequence[str], for_windows: bool) -> bytes:
     """The .S file for one of s2n-bignum's folders. `remarks` are lines for its banner."""
     candidate, names = bodies[0].candidate, bodies[0].declarations[0].arguments
     isa = candidate.model.instruction_set
     abis = {"Standard ARM ABI:": isa.arguments}
     if folder != ARM64:
-        abis = {"Standard x86-64 ABI:": isa.arguments, "Microsoft x64 ABI:  ": windows.ARGUMENTS}
+        abis = {"Standard x86-64 ABI:": isa.arguments}
+        abis |= {"Microsoft x64 ABI:  ": windows.ARGUMENTS} if for_windows else {}
     text = render(
         f"export/{ARM64 if folder == ARM64 else INTEL}.S.j2",
         mark=MARK,
         remarks=remarks,
         bodies=bodies,
+        for_windows=for_windows,
         contract=contract(candidate.routine),
         abis={
             abi: ", ".join(

@@ -22,6 +22,7 @@ CALLED_BY_AWS_LC = frozenset(
         *("bignum_madd_n25519", "bignum_mod_n25519", "bignum_neg_p25519"),
     }
 )
+FOLDER = "forge25519-export"  # ours, at the top of the tree
 _MACROS = ("S2N_BN_SYMBOL", "S2N_BN_FUNCTION_TYPE_DIRECTIVE", "S2N_BN_SIZE_DIRECTIVE", "CFI_START", "CFI_RET")
 _DECLARATION = re.compile(
     r"^// *(?P<sizes>Inputs? [^\n]*)|^extern\s+(?P<result>\w+)\s+(?P<name>\w+)\s*\((?P<parameters>[^()]*)\);",
@@ -66,6 +67,7 @@ class Project:
     includes: tuple[str, ...]
     called: frozenset[str] | None = None
     selectors: str | None = None
+    detectors: str | None = None  # the header that says what the CPU has
     builds_for_windows: bool = False
     has_twins: bool = False
 
@@ -85,7 +87,9 @@ AWS_LC = Project(
     ("include", "third_party/s2n-bignum/s2n-bignum-imported/include"),
     called=CALLED_BY_AWS_LC,
     selectors="third_party/s2n-bignum/s2n-bignum_aws-lc.h",
+    detectors="crypto/fipsmodule/cpucap/internal.h",
 )
+PROJECTS = {project.name: project for project in (S2N_BIGNUM, AWS_LC)}
 
 
 @dataclass(frozen=True)
@@ -157,7 +161,11 @@ def recognise(project: Project, root: Path, isas: Sequence[str]) -> Tree:
         raise InputError(f"{root} is in cargo's shared cache; copy the crate and export into the copy")
     syntaxes = [syntax for isa in isas for syntax in project.syntaxes[isa]]
     headers = [f"{project.library}include/_internal_s2n_bignum_{syntax}.h" for syntax in syntaxes]
-    needed = [f"{project.library}include/s2n-bignum.h", *headers, *filter(None, [project.selectors])]
+    needed = [
+        f"{project.library}include/s2n-bignum.h",
+        *headers,
+        *filter(None, [project.selectors, project.detectors]),
+    ]
     needed += [
         tree.path(syntax, "curve25519_x25519_alt" if syntax != ARM64 else "bignum_neg_p25519")
         for syntax in syntaxes

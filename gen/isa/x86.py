@@ -81,8 +81,14 @@ class X86(Isa):
             ("rbp", 16 if listing.keeps_frame_pointer else pushed) if vectors else ("rsp", size + pushed)
         )
         if vectors and listing.keeps_frame_pointer:
-            prologue += [".cfi_def_cfa rbp, 16", f"and rsp, -{alignment}"]
-            epilogue[:0] = ["vzeroupper", f"lea rsp, [rbp-{pushed - 16}]", f".cfi_def_cfa rsp, {pushed}"]
+            below = pushed - 16  # the unwind offsets are relative, since Windows entry code may come first
+            prologue += [
+                ".cfi_def_cfa_register rbp",
+                f".cfi_adjust_cfa_offset {-below}",
+                f"and rsp, -{alignment}",
+            ]
+            unwind = [".cfi_def_cfa_register rsp", f".cfi_adjust_cfa_offset {below}"]
+            epilogue[:0] = ["vzeroupper", f"lea rsp, [rbp-{below}]", *unwind]
         elif vectors:
             prologue += ["mov rbp, rsp", ".cfi_def_cfa_register rbp", f"and rsp, -{alignment}"]
             epilogue[:0] = ["vzeroupper", "mov rsp, rbp", ".cfi_def_cfa_register rsp"]
