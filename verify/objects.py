@@ -158,7 +158,8 @@ def _from_container(container: Container, path: Path, name: str) -> Function:
     sections = container.sections
     in_code = [each for each in container.symbols if each.section is not None]
     in_code = [each for each in in_code if sections[each.section or 0].holds == "code"]
-    entries = {each.name.removeprefix(container.prefix): each for each in in_code if each.is_global}
+    named = (each for each in in_code if each.is_global and each.name.startswith(container.prefix))
+    entries = {each.name.removeprefix(container.prefix): each for each in named}
     if name not in entries:
         raise _no_function(path, name, entries)
     section, start = sections[entries[name].section or 0], entries[name].offset
