@@ -10,7 +10,7 @@ from forge25519.gen.fields.naturals import Natural, Naturals, Row
 from forge25519.gen.fields.residues import Residues
 from forge25519.gen.fields.saturated import SIZE, WRAP
 from forge25519.gen.fields.words import Words
-from forge25519.gen.ir import WORD_BYTES, Address, Bank, Block, Space, Value
+from forge25519.gen.ir import WORD_BITS, WORD_BYTES, Address, Bank, Block, Space, Value
 from forge25519.gen.lower.facts import Fact, Facts, Induction
 
 USUAL_LENGTH = 8  # words in a SHA-512 digest; blocks run, and cycles count, as in such a call
@@ -34,6 +34,8 @@ class _Walk:
         self.kernel, self.engine, self.builder = kernel, engine, engine.builder
         self.naturals = Naturals(engine)
         self.residues = Residues.of(self.naturals, kernel.modulus)
+        self.has_spare_registers = len(engine.isa.registers[Bank.WORD]) > 2 * LOOP_REGISTERS
+        self._registers: dict[Value, Value] = {}  # those that hold constants
         self._start_block("start", "From the arguments")
         self.output = self.builder.argument()
         self.arguments = {parameter.node: self.builder.argument() for parameter in kernel.parameters}
@@ -76,35 +78,21 @@ class _Walk:
         """Reduce the top four words, then append the others from the top down. Fewer are only copied."""
         engine, builder = self.engine, self.builder
         length, array = self.arguments.values()
-        self.output.stays_in_register = len(engine.isa.registers[Bank.WORD]) > 2 * LOOP_REGISTERS
+        self.output.stays_in_register = self.has_spare_registers
         builder.note = "length"
         below, is_short = engine.count_down(length, SIZE)
         left, pointer = self._variables([below, array])
         start = engine.skip(is_short)
 
+        residues = replace(self.residues, delta=self._kept(self.residues.delta))
         self._start_block("top", "The top four words")
-        lowest = engine.add_shifted(pointer, left, WORD_SHIFT)
-        first = self.residues.start(Natural(_words(Space.ARRAY, lowest, 0, SIZE), WRAP - 1))
+        builder.note = "address"
+        builder.block.copies[pointer] = lowest = engine.add_shifted(pointer, left, WORD_SHIFT)
+        first = residues.start(Natural(_words(Space.ARRAY, lowest, 0, SIZE), WRAP - 1))
         remainder = replace(first, words=self._variables(first.words))
-        residues = self.residues
-        if self.output.stays_in_register:  # there are registers to spare, and constants take long to build
-            delta, wrap = (
-                replace(n, words=self._variables(n.words)) for n in (residues.delta, residues.wrap)
-            )
-            residues = replace(residues, delta=delta, wrap=wrap)
-        builder.block.copies[pointer] = lowest
         top = self._skip_at_end(left)
 
-        builder.open_loop("next_word", "Append the next word down, and reduce.", USUAL_LENGTH - SIZE, [])
-        loop, builder.note = builder.block, "append"
-        engine.choices.block, engine.choices.place, loop.is_aligned = loop.label, builder.note, False
-        loop.remarks.append(
-            f"invariant: the remainder is congruent to the words read, plus {residues.bias:#x}"
-        )
-        following = residues.append(remainder, *_words(Space.ARRAY, pointer, -1, 1))
-        builder.note = "next word"
-        updates = dict(zip(remainder.words, following.words, strict=True))
-        engine.close_loop(left, updates | {pointer: engine.plus(pointer, -WORD_BYTES)})
+        loop = self._loop(replace(residues, wrap=self._kept(residues.wrap)), remainder, left, pointer)
 
         top.target = self._start_block("finish", "Add the modulus to a negative remainder")
         self._store(residues.finish(remainder))
@@ -112,9 +100,34 @@ class _Walk:
 
         start.target = self._copy_short(left, pointer)
         finish.target = self._start_block("done", "Done")
-        facts, state = Facts(), Fact("remainder", None, 64, remainder.words, remainder.max, None)
+        facts, state = Facts(), Fact("remainder", None, WORD_BITS, remainder.words, remainder.max, None)
         facts.induction = Induction(loop, state, least=SIZE + 1, left=1, stride=1, offset=residues.bias)
         return facts
+
+    def _loop(self, residues: Residues, remainder: Natural, left: Value, pointer: Value) -> Block:
+        """Append the `left` + 1 words below the pointer."""
+        engine, builder = self.engine, self.builder
+        builder.open_loop("next_word", "Append the next word down, and reduce.", USUAL_LENGTH - SIZE, [])
+        loop, builder.note = builder.block, "append"
+        engine.choices.block, engine.choices.place, loop.is_aligned = loop.label, builder.note, False
+        bias = f"2^{residues.bias.bit_length() - 1}"
+        loop.remarks.append(
+            f"invariant: remainder = the words read + {bias} (mod {self.kernel.modulus_name})"
+        )
+        following = residues.append(remainder, *_words(Space.ARRAY, pointer, -1, 1))
+        builder.note = "next word"
+        updates = dict(zip(remainder.words, following.words, strict=True))
+        engine.close_loop(left, updates | {pointer: engine.plus(pointer, -WORD_BYTES)})
+        return loop
+
+    def _kept(self, constant: Natural) -> Natural:
+        """The constant, in registers from here on if there are enough."""
+        if not self.has_spare_registers:
+            return constant
+        self._start_block("constants", "Constants")
+        fresh = [word for word in constant.words if word not in self._registers]
+        self._registers.update(zip(fresh, self._variables(fresh), strict=True))
+        return replace(constant, words=tuple(self._registers[word] for word in constant.words))
 
     def _copy_short(self, below: Value, array: Value) -> Block:
         """The result for k = below + 4 < 4. Returns its first block."""
