@@ -46,6 +46,9 @@ class Baseline(Words):
     def plus(self, a: Value, b: Value | int) -> Value:
         return self.op("lea.offset" if isinstance(b, int) and abs(b) < 2**31 else "lea", a, b)
 
+    def add_shifted(self, a: Value, b: Value, bits: int) -> Value:
+        return self.op("lea.scaled", a, b, 1 << bits) if bits <= 3 else super().add_shifted(a, b, bits)
+
     def times(self, a: Value, b: Value, addend: int = 0) -> Value:
         if a.constant is not None:
             a, b = b, a

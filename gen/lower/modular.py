@@ -14,7 +14,7 @@ from forge25519.gen.ir import WORD_BITS, WORD_BYTES, Address, Bank, Block, Space
 from forge25519.gen.lower.facts import Fact, Facts, Induction
 
 USUAL_LENGTH = 8  # words in a SHA-512 digest; blocks run, and cycles count, as in such a call
-LOOP_REGISTERS = 12  # a pass through the loop spills nothing with this many
+LOOP_REGISTERS = 12  # with more, saving them costs more than the spills that they avoid
 WORD_SHIFT = WORD_BYTES.bit_length() - 1
 
 
@@ -124,7 +124,7 @@ class _Walk:
         """The constant, in registers from here on if there are enough."""
         if not self.has_spare_registers:
             return constant
-        self._start_block("constants", "Constants")
+        self._start_block("constants", "Constants that stay in registers")
         fresh = [word for word in constant.words if word not in self._registers]
         self._registers.update(zip(fresh, self._variables(fresh), strict=True))
         return replace(constant, words=tuple(self._registers[word] for word in constant.words))

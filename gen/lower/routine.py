@@ -53,10 +53,10 @@ def lower(routine: Routine, model: Model, answers: Mapping[str, str]) -> Lowered
         e.name: e for e in SCALAR_ENGINES if e.isa is model.instruction_set and e.features <= model.features
     }
     engine = engines[choices.overall("engine", list(engines))](builder, choices)
-    walk = _Walk(routine.formulas[formula], engine, model)
     if isinstance(routine.kernel, ModularKernel):
         facts = lower_modular(routine.kernel, engine)
     else:
+        walk = _Walk(routine.formulas[formula], engine, model)
         walk.run()
         facts = walk.scalar.facts
     builder.function.remove_dead_code()
@@ -70,7 +70,7 @@ def lower(routine: Routine, model: Model, answers: Mapping[str, str]) -> Lowered
         saved = int(choices.here("saved registers", [str(count) for count in range(saved, -1, -1)]))
     elif facts.induction:
         saved = max(0, LOOP_REGISTERS + saved - len(model.instruction_set.registers[Bank.WORD]))
-    name = _vector_engine(walk.formula) or engine.name
+    name = _vector_engine(routine.formulas[formula]) or engine.name
     return Lowered(builder.function, facts, choices.asked, name, formula, lookahead, saved)
 
 
