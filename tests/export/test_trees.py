@@ -211,7 +211,7 @@ def test_a_variant_keeps_to_the_features_that_its_name_may_assume(export):
 
 def test_the_permutation_turns_the_twin_into_the_scheduled_code(export, tree, unproved):
     def body(path):
-        text = path.read_text().partition("\n// From")[2].partition("\n\n")[0]
+        text = path.read_text().partition("// From the arguments")[2].partition("\n\n")[0]
         return [line for line in text.splitlines() if line.startswith(" ") and "CFI_" not in line]
 
     export("--kernel", "sqr")

@@ -25,7 +25,10 @@ X86_COPY = (
     "xor rax, [{a}]; mov r9, [{a}+8]; mov r10, [{a}+16]; mov r11, [{a}+24]; {middle}; "
     "mov [{z}], rax; mov [{z}+8], r9; mov [{z}+16], r10; mov [{z}+24], r11"
 )
-ARM_COPY = "ldp x2, x3, [x1]; ldp x4, x5, [x1, #16]; eor x2, x2, x8; {middle}; stp x2, x3, [x0]; stp x4, x5, [x0, #16]"
+ARM_COPY = (
+    "ldp x2, x3, [x1]; ldp x4, x5, [x1, #16]; eor x2, x2, x8; {middle}; "
+    "stp x2, x3, [x0]; stp x4, x5, [x0, #16]"
+)
 
 
 def assembled(folder, target, middle="nop", read=None, section=None, table="1, 5, 9", windows=None):
