@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from forge25519.bench.native import Elements, Word, harness, libc
+from forge25519.bench.native import Elements, Upper, Word, harness, libc
 from forge25519.verify.errors import InputError
 
 PERF_HARDWARE_CYCLES = (0, 0)
@@ -85,12 +85,15 @@ def throughput(inputs: Sequence[Sequence[int]]) -> Workload:
 
 
 def latency(inputs: Sequence[Sequence[int]]) -> Workload:
-    """Dependent calls: each output takes the place of the first 256-bit input of the next call."""
+    """Dependent calls: each output takes the place of the first 256-bit input of the next call.
+
+    Of a longer input it replaces the top, where a reduction starts.
+    """
     fed = next(place for place, value in enumerate(inputs[0]) if not isinstance(value, Word))
-    rows, memory = _lay_out(inputs, [inputs[0][fed]])
-    return Workload(
-        [(memory.address(), *row[:fed], memory.address(), *row[fed + 1 :]) for row in rows], memory
-    )
+    uppers = [value for value in inputs[0] if isinstance(value, Upper)]
+    rows, memory = _lay_out(inputs, [inputs[0][fed], *uppers])
+    output = memory.address(len(uppers))
+    return Workload([(output, *row[:fed], memory.address(), *row[fed + 1 :]) for row in rows], memory)
 
 
 def _lay_out(inputs: Sequence[Sequence[int]], outputs: Sequence[int]) -> tuple[list[list[int]], Elements]:

@@ -132,6 +132,6 @@ def _time_batch(operation: Operation, address: int, rng: random.Random) -> tuple
     inputs = [operation.random_inputs(rng) for _ in is_fixed]
     for row, fixed in zip(inputs, is_fixed, strict=True):
         if fixed:
-            row[0] = type(row[0])(_FIXED_SECRET)
+            row[operation.first_secret] = type(row[operation.first_secret])(_FIXED_SECRET)
     entrant = clock.Entrant(address, clock.throughput(inputs), calls=1, warmup=0)
     return clock.Race([entrant]).run(_BATCH)[0], is_fixed

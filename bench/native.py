@@ -46,6 +46,10 @@ class Word(int):
     """An argument that is passed by value, where a plain int is passed as a pointer to four words."""
 
 
+class Upper(int):
+    """Four more words of the argument before, which every layout puts right behind those."""
+
+
 def function_at(address: int) -> Callable[..., int]:
     """The routine at an address, as a function of up to six words that returns one."""
     routine = ctypes.CFUNCTYPE(ctypes.c_uint64, *[ctypes.c_uint64] * 6)(address)

@@ -4,10 +4,11 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from forge25519.bench.native import Word
+from forge25519.bench.native import Upper, Word
 from forge25519.verify.errors import InputError
 
 P = 2**255 - 19
+L = 2**252 + 27742317777372353535851937790883648493
 X25519 = "curve25519_x25519"
 INVERSION = "bignum_inv_p25519"
 DISTINCT_INPUTS = 1024
@@ -43,10 +44,12 @@ class Operation:
     bounds: tuple[int, ...]
     formula: Callable[..., int]
     calls: int
+    modulus: int = P
+    first_secret: int = 0  # among the inputs
 
     def expected(self, inputs: list[int]) -> int:
         """The fully reduced answer."""
-        return self.formula(*inputs) % P
+        return self.formula(*inputs) % self.modulus
 
     def random_inputs(self, rng: random.Random) -> list[int]:
         """The inputs of one call."""
@@ -55,6 +58,20 @@ class Operation:
     def largest_inputs(self) -> list[int]:
         """The inputs that carry most."""
         return [_as_argument(bound - 1, bound) for bound in self.bounds]
+
+
+class DigestReduction(Operation):
+    """`name(out, 8, x)`, for x of eight words."""
+
+    def random_inputs(self, rng: random.Random) -> list[int]:
+        return [Word(8), rng.randrange(_ANY), Upper(rng.randrange(_ANY))]
+
+    def largest_inputs(self) -> list[int]:
+        return [Word(8), _ANY - 1, Upper(_ANY - 1)]
+
+
+def _digest_reduction(name: str, modulus: int) -> Operation:
+    return DigestReduction(name, (_WORD, _ANY, _ANY), lambda _, x, y: x + _ANY * y, 256, modulus, 1)
 
 
 def _as_argument(value: int, bound: int) -> int:
@@ -74,6 +91,11 @@ OPERATIONS = {
         Operation("bignum_double_p25519", (P,), lambda x: 2 * x, calls=1024),
         Operation("bignum_cmul_p25519", (_WORD, P), lambda c, x: c * x, calls=1024),
         Operation("bignum_mod_p25519_4", (_ANY,), lambda x: x, calls=1024),
+        Operation("bignum_madd_n25519", (_ANY,) * 3, lambda x, y, c: x * y + c, calls=256, modulus=L),
+        Operation("bignum_mod_n25519_4", (_ANY,), lambda x: x, calls=1024, modulus=L),
+        Operation("bignum_mod_m25519_4", (_ANY,), lambda x: x, calls=1024, modulus=8 * L),
+        _digest_reduction("bignum_mod_n25519", L),
+        _digest_reduction("bignum_mod_m25519", 8 * L),
     )
 }
 

@@ -13,6 +13,7 @@ from forge25519.gen.curves.catalogue import ROUTINES, Formula, Routine, find_rou
 from forge25519.gen.dsl import Kernel
 from forge25519.gen.dsl.graph import Op
 from forge25519.gen.dsl.kernel import scopes_of
+from forge25519.gen.dsl.modular import ModularKernel
 from forge25519.gen.files import MAX_BYTES
 from forge25519.gen.symbols import Names, objection
 from forge25519.verify.contracts import KNOWN
@@ -47,6 +48,8 @@ def load_routines(kernels: Sequence[str] | None, source: Path | None = None) -> 
 
 def routine_for(kernel: Kernel, source: Path | None = None) -> UserRoutine:
     """The routine for one formula. Its values are renamed where C or the specification needs that."""
+    if isinstance(kernel, ModularKernel):
+        raise InputError(f"{kernel.name} works modulo {kernel.modulus_name}; your own kernels work modulo p")
     if reason := objection(kernel.name, {*ROUTINES, *KNOWN}):
         code = getattr(kernel.formula, "__code__", None)
         place = f"{code.co_filename}:{code.co_firstlineno}: " if code else ""

@@ -103,6 +103,9 @@ class Code:
     def __call__(self, *inputs, over=None):
         by_value = [parameter.bound.by_value for parameter in self.kernel.parameters]
         marked = [native.Word(x) if word else x for x, word in zip(inputs, by_value, strict=True)]
+        if has_length(self.kernel):
+            length, x = marked
+            inputs = marked = [length, *(x >> 256 * n & 2**256 - 1 for n in range(max(1, -(-length // 4))))]
         return self._run(marked, len(inputs) if over is None else over, len(self.kernel.outputs))
 
     def affordable(self, calls):

@@ -186,6 +186,6 @@ def test_every_operation_has_arm_peers_and_none_needs_an_x86_feature():
     for name, operation in OPERATIONS.items():
         rivals = list(peer_contenders(operation, ISA))
         ported = [rival.symbol for rival in rivals if rival.name.startswith("s2n-bignum")]
-        assert len(ported) == 1 + (name.split("_")[1] in ("x25519", "mul", "sqr"))
+        assert len(ported) == 1 + (name.split("_")[1] in ("x25519", "mul", "sqr", "madd"))
         assert all(peers.has_s2n_bignum(symbol, ISA) for symbol in ported)
         assert not any(rival.features for rival in rivals)

@@ -23,6 +23,7 @@ class Argument:
     name: str
     layout: Layout = ANY
     by_value: bool = False
+    is_public: bool = False  # then it has only its largest value
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,9 @@ class Contract:
     def of_length(self, length: int) -> "Contract":
         """The contract for one value of k."""
         k, x = Layout.of(64, [length]), Layout.of(64, [WORD_MAX] * length)
-        return replace(self, inputs=(Argument("k", k, by_value=True), Argument("x", x)), any_length=False)
+        return replace(
+            self, inputs=(Argument("k", k, by_value=True, is_public=True), Argument("x", x)), any_length=False
+        )
 
     @property
     def outputs(self) -> int:

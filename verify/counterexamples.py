@@ -22,14 +22,11 @@ SCREENED = 200  # inputs on which a specification is compared with its theorem's
 def find_counterexample(program: Program, contract: Contract, steps: int) -> Counterexample | None:
     """`steps` is how many instructions one call executes."""
     count = max(2, min(MAX_TRIALS, STEP_BUDGET // max(steps, 1)))
-    for length in TRIED_LENGTHS if contract.any_length else ():
-        sized = contract.of_length(length)
-        for _, words in candidates(sized, count // len(TRIED_LENGTHS)):
-            if found := replay(program, sized, [[length], words]):
+    cases = list(map(contract.of_length, TRIED_LENGTHS)) if contract.any_length else [contract]
+    for case in cases:
+        for inputs in candidates(case, max(2, count // len(cases))):
+            if found := replay(program, case, inputs):
                 return found
-    for inputs in () if contract.any_length else candidates(contract, count):
-        if found := replay(program, contract, inputs):
-            return found
     return None
 
 
@@ -40,7 +37,10 @@ def candidates(contract: Contract, count: int, seed: int = 0) -> Iterator[list[l
         yield from _admitted(contract, count, random)
         return
     for trial in range(count):
-        inputs = [argument.layout.sample(random) for argument in contract.inputs]
+        inputs = [
+            list(each.layout.word_max) if each.is_public else each.layout.sample(random)
+            for each in contract.inputs
+        ]
         if contract.is_x25519 and trial % 2 == 0:
             # Set the bits that must be ignored.
             inputs = [[random.getrandbits(64) | 1 << 63 | 7 for _ in words] for words in inputs]

@@ -20,10 +20,11 @@ from forge25519.verify.algebra.claims import Prover
 from forge25519.verify.api import decode, verify_program
 from forge25519.verify.counterexamples import candidates
 from forge25519.verify.errors import InputError
-from forge25519.verify.field import P, join
+from forge25519.verify.field import join
 from forge25519.verify.report import Verdict
 
 ISAS = {"EM_X86_64": x86_mutants, "EM_AARCH64": arm_mutants}
+LENGTHS = 20
 
 
 def mutants(subject, count, random, prefixes):
@@ -74,10 +75,14 @@ def _edit_data(function, section, at):
 def is_wrong_when_run(function, contract, trials):
     """Link the bytes by hand and run them on inputs next to carries."""
     routine = ISAS[function.machine].link(function)
+    if contract.any_length:
+        sized = (contract.of_length(length) for length in range(LENGTHS))
+        return any(is_wrong_when_run(function, each, trials // LENGTHS) for each in sized)
     for inputs in candidates(contract, trials, seed=1):
         pairs = zip(contract.inputs, inputs, strict=True)
         output = routine(*(words[0] if each.by_value else words for each, words in pairs))
-        if not contract.result.admits(output) or [join(output, 64) % P] != contract.expected(inputs):
+        value = join(output, 64) % contract.modulus
+        if not contract.result.admits(output) or [value] != contract.expected(inputs):
             return True
     return False
 

@@ -86,7 +86,7 @@ def link(function):
 
     def routine(*inputs):
         output, call = array(), ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * (1 + len(inputs)))(mapping[1])
-        call(output, *(words if isinstance(words, int) else array(*words) for words in inputs))
+        call(output, *(x if isinstance(x, int) else (ctypes.c_uint64 * len(x))(*x) for x in inputs))
         return list(output)
 
     return routine

@@ -39,11 +39,11 @@ class ModularRun:
 
     def _of_length(self, length: int) -> tuple[Machine, Claim]:
         try:
-            return self._whole(self._contract.of_length(length), f"the output for k = {length}", length)
+            return self._whole(self._contract.of_length(length), f"the output for k = {length}")
         except ProofStopped as stop:
             raise type(stop)(f"{stop}, for k = {length}", stop.instruction) from stop
 
-    def _whole(self, contract: Contract, subject: str, length: int | None = None) -> tuple[Machine, Claim]:
+    def _whole(self, contract: Contract, subject: str) -> tuple[Machine, Claim]:
         pool = Pool()
         inputs: dict[str, tuple[Word, ...]] = {
             each.name: tuple(
@@ -52,8 +52,7 @@ class ModularRun:
             )
             for each in contract.inputs
         }
-        if length is not None:
-            inputs["k"] = (length,)
+        inputs |= {each.name: each.layout.word_max for each in contract.inputs if each.is_public}
         call = Call(self._program, contract, pool, list(inputs.values()))
         call.machine.run()
         [words], [formula] = call.results(), contract.formulas
