@@ -45,6 +45,8 @@ class Layout:
 
         Intervals alone cannot tell that a value just above 2^255 never has all its words large at once.
         """
+        if not self.shifts:
+            return [self]
         *lower, top = self.word_max
         room = self.maximum - (top << self.shifts[-1])
         if top == 0 or room >= join(lower, self.shifts[:-1]):

@@ -2,8 +2,9 @@
 
 import pytest
 from mutation_campaign import campaign
-from subjects import foreign, ours, write_function, write_generated
+from subjects import decode_file, foreign, ours, write_function, write_generated
 
+from forge25519.verify.algebra.claims import Prover
 from forge25519.verify.api import verify_file, verify_program
 from forge25519.verify.contracts import KNOWN, MAX_LENGTH
 from forge25519.verify.hints import NO_HINTS, hints_path
@@ -29,6 +30,7 @@ def test_any_plan_is_proved(tmp_path, name, model):
     assert report.proved[0].endswith("below 8L." if "m25519" in name else "below L.")
     assert ("other than k" in report.proved[1]) == KNOWN[name].any_length
     assert report.unwinds
+    assert report.wipes_secrets or name not in (ANY_LENGTH, "bignum_madd_n25519")
 
 
 @pytest.mark.peers
@@ -89,12 +91,27 @@ def test_a_fault_that_needs_a_long_input_is_not_proved(tmp_path, fault, verdict)
     assert report.verdict is verdict, report.reason
 
 
+def test_a_secret_counts_as_left_behind_only_if_it_outlasts_the_call(tmp_path):
+    assert planted(tmp_path, "mov [rsp+8], {word}").wipes_secrets
+    assert not planted(tmp_path, "mov [rsp-64], {word}").wipes_secrets
+
+
 def test_reading_a_word_when_there_is_none_is_refuted(tmp_path):
     path = write_function(tmp_path, "mov rax, [rdx]; ret")
     assert not hints_path(path).exists()
     report = verify_file(path, spec=ANY_LENGTH)
     assert report.verdict is Verdict.REFUTED
     assert "outside input x, for k = 0" in report.reason
+
+
+def test_a_wrong_result_for_no_words_is_refuted_without_the_help_of_samples(tmp_path):
+    subject = ours("skylake", ANY_LENGTH)
+    path = write_generated(tmp_path, ANY_LENGTH, "skylake")
+    before, label, after = path.read_text().partition("_short:")
+    path.write_text(before + label + after.replace(", 0 ", ", 1 ", 1))
+    report = verify_program(decode_file(path), subject.contract, subject.hints, prover=Prover(blind=True))
+    assert report.verdict is Verdict.REFUTED
+    assert int(report.counterexample.inputs["k"][0], 16) == 0
 
 
 def test_a_word_that_depends_on_the_length_is_known_only_as_far_as_it_holds_for_all():

@@ -33,7 +33,8 @@ class ModularRun:
                 raise Undecided("takes any length, which cannot be proved without a hint for the induction")
             cases[hint.least :] = induction(self._program, contract, hint)
         machines, self.claims = [machine for machine, _ in cases], [claim for _, claim in cases]
-        self.machine = max(machines, key=lambda m: m.memory.stack_holds_secret() or m.vectors_hold_secret())
+        returned = (machine for machine in machines if machine.next is None)
+        self.machine = max(returned, key=lambda m: m.memory.stack_holds_secret() or m.vectors_hold_secret())
         self.machine.executed = set().union(*(machine.executed for machine in machines))
         self.machine.unwinds = all(machine.unwinds for machine in machines)
 
