@@ -14,6 +14,12 @@ FULL_ROUNDS, DOUBLING_ROUNDS = range(254, 2, -1), range(2, -1, -1)
 X_TO_DOUBLE, Z_TO_DOUBLE = "ite(swap ^ k_t, x_3, x_2)", "ite(swap ^ k_t, z_3, z_2)"
 
 
+def clamped(scalar: U256) -> U256:
+    """The scalar as the RFC decodes it."""
+    k = scalar & (2**255 - 8) | 2**254
+    return k
+
+
 def double(A: Fe, B: Fe) -> tuple[Fe, Fe]:
     """Twice the point (x : z), from A = x + z and B = x - z."""
     AA, BB = A**2, B**2
@@ -106,7 +112,7 @@ def x25519(ladder: Callable[[U256, Fe], tuple[Fe, Fe]]) -> Kernel:
         The scalar is clamped and bit 255 of the point is ignored. Points on the twist and
         coordinates of p or more are accepted. The point at infinity gives 0; the caller checks for it.
         """
-        k = scalar & (2**255 - 8) | 2**254
+        k = clamped(scalar)
         u = point & (2**255 - 1)
         x_1 = u.mod_p()
         x, z = repeat(

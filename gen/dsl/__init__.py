@@ -9,12 +9,14 @@ from forge25519.gen.dsl.kernel import AtMost, Kernel, Reduced, Word, kernel
 from forge25519.gen.dsl.loops import repeat
 from forge25519.gen.dsl.predicates import is_odd, is_reduced, is_zero
 from forge25519.gen.dsl.results import Packed, Returning, pack
-from forge25519.gen.dsl.values import U256, Bit, Fe, Round, cswap, invert, lookup, select
+from forge25519.gen.dsl.tables import Constants, lookup
+from forge25519.gen.dsl.values import U256, Bit, Fe, Round, cswap, invert, select
 
 __all__ = [
     "U256",
     "AtMost",
     "Bit",
+    "Constants",
     "Fe",
     "Kernel",
     "P",

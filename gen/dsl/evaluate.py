@@ -16,7 +16,7 @@ MEANINGS: dict[Op, Callable[..., int]] = {
     Op.OR: lambda mask, a: a | mask,
     Op.TO_FIELD: lambda _, a: a % P,
     Op.BIT: lambda position, a: a >> position & 1,
-    Op.ROUND_BIT: lambda offset, a, t: a >> (t + offset) & 1,
+    Op.LOOKUP: lambda bits, *args: args[bits + sum(bit << n for n, bit in enumerate(args[:bits]))],
     Op.XOR: lambda _, a, b: a ^ b,
     Op.BOTH: lambda _, a, b: a & b,
     Op.IS_ZERO: lambda _, a: int(a % P == 0),
@@ -34,6 +34,11 @@ def evaluate(nodes: Iterable[Node], values: dict[Node, int]) -> None:
             loop = node.args[0].loop
             assert loop
             values[node] = values[loop.state[node.value]]
+        elif node.op is Op.ROUND_BIT:
+            integer, t = (values[arg] for arg in node.args)
+            values[node] = integer >> node.scale * t + node.value & 1
+        elif node.by_round:
+            values[node] = node.by_round[values[node.args[0]]]
         elif node.op in MEANINGS:
             values[node] = MEANINGS[node.op](node.value, *(values[arg] for arg in node.args))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from types import FrameType
@@ -36,7 +36,9 @@ class Op(Enum):
     OR = "{0} | {value:#x}"
     TO_FIELD = "{0} mod p"
     BIT = "bit {value} of {0}"
-    ROUND_BIT = "bit {1}{value:+} of {0}"
+    ROUND_BIT = "bit {scale}{1}{value:+} of {0}"
+    ROUND_CONSTANT = "a constant for round {0}"
+    LOOKUP = "one of {entries} entries by {bits}"
     XOR = "{0} ^ {1}"
     BOTH = "{0} & {1}"
     IS_ZERO = "{0} is zero"
@@ -60,6 +62,8 @@ class Node:
     loop: Loop | None = None
     name: str = ""
     frame: FrameType | None = None
+    scale: int = 1  # of the round, in a bit's position
+    by_round: Mapping[int, int] | None = None
     serial: int = field(default_factory=lambda: next(_serials))
 
     def __post_init__(self) -> None:
@@ -73,10 +77,32 @@ class Node:
         return next((arg.value for arg in self.args if arg.op is Op.CONSTANT), 0) if self.op is Op.MUL else 0
 
     @property
+    def index(self) -> tuple[Node, ...]:
+        """A look-up's bits, lowest first."""
+        return self.args[: self.value]
+
+    @property
+    def entries(self) -> tuple[Node, ...]:
+        """A look-up's table."""
+        return self.args[self.value :]
+
+    def spelt(self, pattern: str) -> str:
+        """Fill in a pattern like those of `Op`."""
+        names = [str(arg.value) if arg.op is Op.CONSTANT else arg.name for arg in self.args]
+        bits, table = (names[: self.value], names[self.value :]) if self.op is Op.LOOKUP else ([], [])
+        return pattern.format(
+            *names,
+            value=self.value,
+            scale=f"{self.scale}*" * (self.scale > 1),
+            bits=", ".join(bits),
+            table=", ".join(table),
+            entries=len(table),
+        )
+
+    @property
     def equation(self) -> str:
         """The node as a listing shows it."""
-        names = [str(arg.value) if arg.op is Op.CONSTANT else arg.name for arg in self.args]
-        return f"{self.name} = {self.op.value.format(*names, value=self.value)}"
+        return f"{self.name} = {self.spelt(self.op.value)}"
 
 
 @dataclass(eq=False)

@@ -6,7 +6,7 @@ import inspect
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, get_args, get_type_hints
 
 from forge25519.gen.dsl.evaluate import evaluate
@@ -35,10 +35,12 @@ Word = Annotated[Fe, AtMost(2**64 - 1, by_value=True)]
 
 @dataclass(frozen=True)
 class Parameter:
-    """An argument: a pointer to four words, or one word passed by value."""
+    """An input: one word passed by value, or four words, the `place`th number behind its pointer."""
 
     node: Node
     bound: AtMost
+    place: int = 0
+    array: str = ""  # the argument's name, if it holds several numbers
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,12 @@ class Kernel:
     def __getstate__(self) -> dict[str, object]:
         """Other processes get the graph alone, so they never run the user's Python."""
         return vars(self) | {"formula": None}
+
+    @property
+    def arguments(self) -> dict[str, list[Parameter]]:
+        """The inputs that each argument of the C function holds."""
+        groups = itertools.groupby(self.parameters, key=lambda each: each.array or each.node.name)
+        return {name: list(parameters) for name, parameters in groups}
 
     def __call__(self, *arguments: Any) -> Any:
         # Even on constants: a tuple of integers would take `+` and `*` as a tuple does.
@@ -78,21 +86,27 @@ class Kernel:
         return word - 2**64 * (self.is_signed and word >> 63)
 
     def _values(self, arguments: Sequence[Any]) -> dict[Node, int]:
-        values = {parameter.node: value for parameter, value in zip(self.parameters, arguments, strict=True)}
+        values = dict(zip((each.node for each in self.parameters), flattened(arguments), strict=True))
         evaluate(self.nodes, values)
         return values
 
 
-def kernel(formula: Callable[..., Any]) -> Kernel:
-    """Trace a function whose arguments are annotated Fe, Reduced, Word or U256."""
+def flattened(value: Any) -> list[Any]:
+    """The items of nested tuples and lists, in order."""
+    return [x for each in value for x in flattened(each)] if isinstance(value, tuple | list) else [value]
+
+
+def kernel(formula: Callable[..., object]) -> Kernel:
+    """Trace a function whose arguments are annotated Fe, Reduced, Word, U256 or a NamedTuple of those."""
     annotations = get_type_hints(formula, include_extras=True)
     names = inspect.signature(formula).parameters
     if any(each.kind > each.POSITIONAL_OR_KEYWORD for each in names.values()):
         raise TypeError(f"{formula.__name__} must name each argument; C has no *args or keywords")
-    parameters = tuple(_parameter(i, name, annotations.get(name, Fe)) for i, name in enumerate(names))
+    arguments = [_argument(i, name, annotations.get(name, Fe)) for i, name in enumerate(names)]
+    parameters = tuple(parameter for _, held in arguments for parameter in held)
     outer = tracing.set(Tracing())
     try:
-        result = formula(*(Fe(p.node) if p.node.kind is Kind.FIELD else U256(p.node) for p in parameters))
+        result = formula(*(value for value, _ in arguments))
     finally:
         tracing.reset(outer)
     returned, is_signed = None, False
@@ -100,10 +114,7 @@ def kernel(formula: Callable[..., Any]) -> Kernel:
         result, (returned, is_signed) = result.results, returned_word(result.value)
     if result is None:
         raise TypeError(f"{formula.__name__} returns nothing; return a field element or a tuple of them")
-    outputs = tuple(
-        (value if isinstance(value, Packed) else Fe.of(value)).node
-        for value in (result if isinstance(result, tuple | list) else (result,))
-    )
+    outputs = tuple((each if isinstance(each, Packed) else Fe.of(each)).node for each in flattened(result))
     if not outputs:
         raise TypeError(f"{formula.__name__} must return at least one field element")
     nodes, escaped = gather((*(p.node for p in parameters), *outputs, *filter(None, [returned])), None)
@@ -115,6 +126,24 @@ def kernel(formula: Callable[..., Any]) -> Kernel:
     _name_nodes(nodes)
     summary = (inspect.getdoc(formula) or "").encode(errors="replace").decode()  # JSON has no lone surrogates
     return Kernel(formula.__name__, summary, parameters, nodes, outputs, formula, returned, is_signed)
+
+
+def _argument(position: int, name: str, annotation: Any) -> tuple[object, list[Parameter]]:
+    """What the formula is given for one argument, and the inputs in that."""
+
+    def traced(parameter: Parameter) -> Traced:
+        return (Fe if parameter.node.kind is Kind.FIELD else U256)(parameter.node)
+
+    if not hasattr(annotation, "_fields"):
+        parameter = _parameter(position, name, annotation)
+        return traced(parameter), [parameter]
+    parameters = [
+        replace(_parameter(position, f"{name}_{part}", kind), place=place, array=name)
+        for place, (part, kind) in enumerate(get_type_hints(annotation, include_extras=True).items())
+    ]
+    if not parameters or any(parameter.bound.by_value for parameter in parameters):
+        raise TypeError(f"the fields of argument {name} must be annotated Fe, Reduced or U256")
+    return annotation(*map(traced, parameters)), parameters
 
 
 def _parameter(position: int, name: str, annotation: object) -> Parameter:

@@ -19,7 +19,7 @@ def _operations(nodes: Sequence[Node], runs: int = 1) -> Iterator[tuple[Op, int]
             yield from _operations(node.loop.body, runs * len(node.loop.rounds))
         elif node.op is Op.INVERT:
             yield from [(Op.MUL, runs)] * INVERSION
-        elif node.op not in (Op.INPUT, Op.CONSTANT, Op.ROUND, Op.RESULT):
+        elif node.op not in (Op.INPUT, Op.CONSTANT, Op.ROUND, Op.ROUND_CONSTANT, Op.RESULT):
             yield node.op, runs
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import operator
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NoReturn
 
 from forge25519.gen.dsl.graph import Kind, Loop, Node, Op, P
@@ -144,14 +144,18 @@ class Bit(Traced):
     def __or__(self, other: Bit) -> Bit:
         return (self & other) ^ self ^ other
 
+    def __invert__(self) -> Bit:
+        return self ^ Bit.of(1)
+
 
 @dataclass(frozen=True, eq=False)
 class Round:
-    """The public number of a loop's current round, plus a constant."""
+    """The public number of a loop's current round, times a positive constant, plus a constant."""
 
     node: Node
     loop: Loop
     offset: int = 0
+    scale: int = 1
 
     def __bool__(self) -> NoReturn:
         raise TypeError(_ONE_STEP)
@@ -160,10 +164,23 @@ class Round:
         raise TypeError(_ONE_STEP)
 
     def __add__(self, offset: int) -> Round:
-        return Round(self.node, self.loop, self.offset + operator.index(offset))
+        return replace(self, offset=self.offset + operator.index(offset))
 
     def __sub__(self, offset: int) -> Round:
         return self + -offset
+
+    def __mul__(self, scale: int) -> Round:
+        if operator.index(scale) < 1:
+            raise ValueError("a round can only be multiplied by a positive integer; reverse the loop's range")
+        return replace(self, offset=self.offset * scale, scale=self.scale * scale)
+
+    __radd__ = __add__
+    __rmul__ = __mul__
+
+    @property
+    def values(self) -> dict[int, int]:
+        """What this is in each round."""
+        return {t: self.scale * t + self.offset for t in self.loop.rounds}
 
 
 class U256(Traced):
@@ -180,9 +197,9 @@ class U256(Traced):
     def __getitem__(self, position: int | Round) -> Bit:
         """The bit at a public position."""
         if isinstance(position, Round):
-            rounds = position.loop.rounds
-            reach = [rounds[0] + position.offset, rounds[-1] + position.offset]
+            reach = [min(position.values.values()), max(position.values.values())]
             node = trace(Op.ROUND_BIT, Kind.BIT, self.node, position.node, value=position.offset)
+            node.scale = position.scale
         else:
             reach = [operator.index(position)]
             node = trace(Op.BIT, Kind.BIT, self.node, value=position)
@@ -220,12 +237,3 @@ def select(bit: Bit, if_set: Fe | int, if_clear: Fe | int) -> Fe:
 def cswap(swap: Bit, a: Fe, b: Fe) -> tuple[Fe, Fe]:
     """(b, a) if the bit is set, else (a, b), in constant time."""
     return select(swap, b, a), select(swap, a, b)
-
-
-def lookup(table: Sequence[Fe | int], bits: Sequence[Bit]) -> Fe:
-    """The entry whose index has these bits, lowest first. Every entry is read."""
-    if len(table) != 2 ** len(bits):
-        raise ValueError(f"{len(bits)} index bits need {2 ** len(bits)} entries, not {len(table)}")
-    for bit in bits:
-        table = [select(bit, odd, even) for even, odd in zip(table[::2], table[1::2], strict=True)]
-    return Fe.of(table[0])
