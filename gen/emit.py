@@ -47,9 +47,8 @@ def _comment(text: str) -> str:
     return "// " + re.sub(r"[^ -~]|\\|\?\?", "_", text) if text else "//"
 
 
-def _declaration(parameter: Parameter) -> str:
-    name = parameter.node.name
-    return f"uint64_t {name}" if parameter.bound.by_value else f"const uint64_t {name}[{SIZE}]"
+def _declaration(name: str, held: Sequence[Parameter]) -> str:
+    return f"uint64_t {name}" if held[0].bound.by_value else f"const uint64_t {name}[{SIZE * len(held)}]"
 
 
 def prototype(routine: Routine) -> str:
@@ -63,7 +62,8 @@ def prototype(routine: Routine) -> str:
     if kernel.is_packed:
         output = f"uint8_t {routine.output}[{SIZE * WORD_BYTES * len(kernel.outputs)}]"
     returned = "int64_t" if kernel.is_signed else "uint64_t" if kernel.returned else "void"
-    return f"{returned} {kernel.name}({', '.join([output, *map(_declaration, kernel.parameters)])});"
+    arguments = [_declaration(name, held) for name, held in kernel.arguments.items()]
+    return f"{returned} {kernel.name}({', '.join([output, *arguments])});"
 
 
 def aliases(routine: Routine, symbol: str | None = None) -> dict[str, str]:
@@ -104,7 +104,7 @@ def assembly(candidate: Candidate, provenance: Sequence[str] = (), symbol: str |
     """The .S file. `provenance` is lines for its banner that say how it came about."""
     routine, listing, isa = candidate.routine, candidate.listing, candidate.model.instruction_set
     symbol = symbol or routine.kernel.name
-    names = [routine.output, *(parameter.node.name for parameter in routine.kernel.parameters)]
+    names = [routine.output, *routine.kernel.arguments]
     stacked = ", ".join(names[len(isa.arguments) :])
     heads = {section.block.head or section.block.target for section in listing.sections}
     return render(

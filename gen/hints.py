@@ -28,6 +28,7 @@ def hints(candidate: Candidate, before: int = 0) -> str:
     # Dead code has taken the words of some facts with it; nothing that is left depends on those.
     values = [_fact(fact, "formula", written) for fact in facts.values if _is_located(fact, written)]
     for entry in values:
+        entry.update(facts.look_ups.get(str(entry["name"]), {}))
         if trace := facts.divsteps.get(str(entry["formula"])):
             entry["divsteps"] = json.loads(json.dumps(trace, default=written.__getitem__))
     bits = [{"name": name, "word": written[word]} for name, word in facts.bits.items() if word in written]

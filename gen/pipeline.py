@@ -186,7 +186,7 @@ def _plan(routine: Routine, model: Model, saved: Saved | None, given: Options, p
         if _hashes(rebuilt) == _hashes(plan):  # the same instructions, for other registers or another goal
             candidate = climb(candidate, Random(plan.seed), 1.0, progress)
             return Planned(candidate, candidate.plan(plan.seed))
-    searcher = search_formula if isinstance(routine, UserRoutine) else search
+    searcher = search_formula if routine.specified else search
     candidate = searcher(routine, model, seed=options.seed or 0, progress=progress)
     return Planned(candidate, candidate.plan(options.seed or 0))
 
@@ -216,8 +216,9 @@ def side_files(candidate: Candidate, path: Path, before: int = 0) -> dict[str, b
     """What the verifier needs beside the code at `path`, which has `before` more instructions on entry."""
     routine = candidate.routine
     files = {hints_path(path).name: hints(candidate, before).encode()}
-    if isinstance(routine, UserRoutine):
-        files = {specification_path(path).name: specification(routine.kernel).encode()} | files
+    if routine.specified:
+        kernel = routine.formulas[candidate.lowered.formula].kernel
+        files = {specification_path(path).name: specification(kernel).encode()} | files
     return files
 
 

@@ -15,7 +15,7 @@ from forge25519.gen.dsl.graph import Op
 from forge25519.gen.dsl.kernel import scopes_of
 from forge25519.gen.dsl.modular import ModularKernel
 from forge25519.gen.files import MAX_BYTES
-from forge25519.gen.symbols import Names, objection
+from forge25519.gen.symbols import name_apart, objection
 from forge25519.verify.contracts import KNOWN
 from forge25519.verify.errors import InputError, unknown
 
@@ -56,20 +56,15 @@ def routine_for(kernel: Kernel, source: Path | None = None) -> UserRoutine:
         example = "fe_formula" if objection(f"fe_{kernel.name}", ()) else f"fe_{kernel.name}"
         raise InputError(f"{place}the name {kernel.name!r} {reason}; rename the kernel, say to {example}")
 
-    nodes, names = list(chain(*scopes_of(kernel.nodes))), Names()
-    for parameter in kernel.parameters:
-        parameter.node.name = names.take(parameter.node.name)
-    output = names.take("out")
-    for node in nodes:
-        if node.op is not Op.INPUT:
-            node.name = names.take(node.name)
-    for loop in (node.loop for node in nodes if node.loop):
-        # The specification has the same loops, so each state value means its namesake there.
-        loop.invariant = {state.name: state.name for state in loop.state}
+    output, nodes = name_apart(kernel, "out"), chain(*scopes_of(kernel.nodes))
     # Clearing the stack costs little beside a loop or an inversion, as with the built-in routines.
     is_long = any(node.op in (Op.LOOP, Op.INVERT) for node in nodes)
     return UserRoutine(
-        {"as written": Formula(kernel)}, output, is_long, source=source.name if source else None
+        {"as written": Formula(kernel)},
+        output,
+        is_long,
+        specified=True,
+        source=source.name if source else None,
     )
 
 

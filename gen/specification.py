@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from forge25519.gen.dsl import Kernel
 from forge25519.gen.dsl.graph import Node, Op
+from forge25519.gen.dsl.kernel import scopes_of
 
 _TEXTS = {
     Op.ADD: "{0} + {1}",
@@ -16,7 +18,8 @@ _TEXTS = {
     Op.OR: "{0} | {value:#x}",
     Op.TO_FIELD: "{0}",
     Op.BIT: "{0}[{value}]",
-    Op.ROUND_BIT: "{0}[{1}{value:+}]",
+    Op.ROUND_BIT: "{0}[{scale}{1}{value:+}]",
+    Op.LOOKUP: "lookup([{bits}], [{table}])",
     Op.XOR: "{0} ^ {1}",
     Op.BOTH: "both({0}, {1})",
     Op.IS_ZERO: "is_zero({0})",
@@ -29,11 +32,17 @@ def specification(kernel: Kernel) -> str:
     """The file's text. Every value of the kernel must have a name of its own."""
     inputs = [
         {"name": each.node.name, "max": hex(each.bound.maximum), "by_value": each.bound.by_value}
+        | ({"place": each.place} if each.place else {})
         for each in kernel.parameters
     ]
     steps, outputs = list(_steps(kernel.nodes)), [_operand(node) for node in kernel.outputs]
-    file = {"version": 1, "inputs": inputs, "steps": steps, "outputs": outputs}
-    return json.dumps(file | _other_results(kernel), indent=1) + "\n"
+    nodes = list(chain(*scopes_of(kernel.nodes)))
+    is_plain = not any(each.place for each in kernel.parameters) and not any(
+        node.op in (Op.LOOKUP, Op.ROUND_CONSTANT) or node.scale > 1 for node in nodes
+    )
+    file = {"version": 1 if is_plain else 2, "inputs": inputs, "steps": steps, "outputs": outputs}
+    tables = {n.name: [hex(n.by_round[t]) for t in sorted(n.by_round)] for n in nodes if n.by_round}
+    return json.dumps(file | _other_results(kernel) | ({"tables": tables} if tables else {}), indent=1) + "\n"
 
 
 def _other_results(kernel: Kernel) -> dict[str, object]:
@@ -60,5 +69,7 @@ def _steps(nodes: Sequence[Node]) -> Iterator[object]:
         elif node.op is Op.RESULT:
             assert node.args[0].loop
             yield f"{node.name} = {node.args[0].loop.state[node.value].name}"
+        elif node.by_round:
+            yield f"{node.name} = {node.name}[{node.args[0].name}{-min(node.by_round):+}]"
         elif node.op not in (Op.INPUT, Op.CONSTANT, Op.STATE, Op.ROUND):
-            yield f"{node.name} = {_TEXTS[node.op].format(*map(_operand, node.args), value=node.value)}"
+            yield f"{node.name} = {node.spelt(_TEXTS[node.op])}"

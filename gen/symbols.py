@@ -4,6 +4,10 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Collection
+from itertools import chain
+
+from forge25519.gen.dsl.graph import Op
+from forge25519.gen.dsl.kernel import Kernel, scopes_of
 
 MAX_LENGTH = 100
 
@@ -65,3 +69,21 @@ class Names:
             name = f"{stem.rstrip('_')}_{self._last[stem]}"
         self._last[name] = 1
         return name
+
+
+def name_apart(kernel: Kernel, output: str) -> str:
+    """Give each value a name of its own, as C and a specification file need, and return the output's."""
+    nodes, names = list(chain(*scopes_of(kernel.nodes))), Names()
+    for parameter in kernel.parameters:
+        parameter.node.name = names.take(parameter.node.name)
+    for parameter in kernel.parameters:
+        if parameter.array and not parameter.place:
+            names.take(parameter.array)
+    output = names.take(output)
+    for node in nodes:
+        if node.op is not Op.INPUT:
+            node.name = names.take(node.name)
+    for loop in (node.loop for node in nodes if node.loop):
+        # The specification has the same loops, so each state value means its namesake there.
+        loop.invariant = {state.name: state.name for state in loop.state}
+    return output

@@ -21,7 +21,7 @@ class Call:
         output_alignment = 1 if len(contract.top_bits) == contract.outputs else alignment
         self.output = Region("the output", Role.OUTPUT, 0, CELL * contract.output_words, output_alignment)
         arguments: list[Word] = [Pointer(pool, self.output, 0)]
-        for argument, words in zip(contract.inputs, inputs, strict=True):
+        for argument, words in contract.passed(inputs):
             region = Region(f"input {argument.name}", Role.INPUT, 0, CELL * len(words), alignment)
             region.fill(list(words))
             arguments.append(words[0] if argument.by_value else Pointer(pool, region, 0))

@@ -9,6 +9,7 @@ from forge25519.verify.errors import InputError
 from forge25519.verify.field import MODULI, WORD_MAX, L, Layout, P, join, saturated
 from forge25519.verify.formulas import Formula, parse_formulas
 from forge25519.verify.specification import MAX_ARGUMENTS, SUFFIX, Specification, load_specification
+from forge25519.verify.terms import Word
 from forge25519.verify.theorems.registry import THEOREMS
 from forge25519.verify.theorems.theorem import Theorem
 
@@ -24,6 +25,7 @@ class Argument:
     layout: Layout = ANY
     by_value: bool = False
     is_public: bool = False  # then it has only its largest value
+    place: int = 0  # in an array of several inputs
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,14 @@ class Contract:
     theorem: Theorem | None = None
     modulus: int = P
     any_length: bool = False  # the inputs are a public k, and x of k words
+
+    def passed(self, inputs: Sequence[Sequence[Word]]) -> list[tuple[Argument, tuple[Word, ...]]]:
+        """Each of the function's arguments: its first input, and the words of all those in it."""
+        arguments: list[tuple[Argument, tuple[Word, ...]]] = []
+        for each, words in zip(self.inputs, inputs, strict=True):
+            first, before = arguments.pop() if each.place else (each, ())
+            arguments.append((first, (*before, *words)))
+        return arguments
 
     def of_length(self, length: int) -> "Contract":
         """The contract for one value of k."""
@@ -218,7 +228,9 @@ def _plain(name: str) -> str:
 
 def _from_file(path: Path) -> Contract:
     specification = load_specification(path)
-    inputs = tuple(Argument(each.name, each.layout, each.by_value) for each in specification.inputs)
+    inputs = tuple(
+        Argument(each.name, each.layout, each.by_value, place=each.place) for each in specification.inputs
+    )
     return Contract(path.name, inputs, (), specification=specification)
 
 

@@ -15,7 +15,7 @@ from forge25519.verify.field import P
 INTEGER_BITS = 256
 SYNTAX = (
     "use names, integers, + - *, inv(x), ite(bit, x, y), k & mask, k | mask, k[position], "
-    "is_zero(x), is_odd(x), both(bit, bit) and ^ on bits"
+    "table[position], lookup([bits], [entries]), is_zero(x), is_odd(x), both(bit, bit) and ^ on bits"
 )
 COMPUTED = ""  # in a Parity, as if an input whose bit n is the answer of node n
 PREDICATES: dict[str, Callable[[int], int]] = {"is_zero": lambda x: int(x == 0), "is_odd": lambda x: x % 2}
@@ -68,7 +68,8 @@ class Masked:
         return Parity(self.ones >> position & 1)
 
 
-Expression: TypeAlias = int | Element | Parity | Masked  # an int is a constant or a loop's counter
+# An int is a constant or a loop's counter, and a tuple is a table of constants.
+Expression: TypeAlias = int | Element | Parity | Masked | tuple[int, ...]
 
 
 class Graph:
@@ -104,6 +105,9 @@ class Graph:
                 if a == b or not bit.bits:
                     return a if bit.constant else b
                 return self._node("ite", bit, a, b)
+            case ast.Call(ast.Name("lookup"), [ast.List(index), ast.List(entries)], []):
+                bits = [as_bit(self.read(each, names)) for each in index]
+                return self.look_up(bits, [self.read(each, names) for each in entries])
             case ast.Call(ast.Name(name), [operand], []) if name in PREDICATES:
                 return self.ask(name, self.read(operand, names))
             case ast.Call(ast.Name("both"), [left, right], []):
@@ -113,6 +117,10 @@ class Graph:
             case ast.BinOp(left, ast.BitAnd() | ast.BitOr() as op, ast.Constant(int(mask))):
                 integer, mask = _integer(self.read(left, names)), mask % 2**INTEGER_BITS
                 return integer.masked(mask, 0) if isinstance(op, ast.BitAnd) else integer.masked(-1, mask)
+            case ast.Subscript(ast.Name(name), position) if isinstance(table := names.get(name), tuple):
+                if not 0 <= (at := _position(position, names)) < len(table):
+                    raise ValueError(f"there is no constant {at} in {name}")
+                return table[at]
             case ast.Subscript(value, position):
                 if not 0 <= (at := _position(position, names)) < INTEGER_BITS:
                     raise ValueError(f"there is no bit {at}")
@@ -131,7 +139,15 @@ class Graph:
             case int():
                 self._constants[constant := self._node("constant", meaning % P)] = meaning % P
                 return constant
+            case tuple():
+                raise ValueError("a table is used as a field element; index it")
         raise ValueError("a bit is used as a field element; choose by it with ite(bit, x, y)")
+
+    def look_up(self, index: Sequence[Parity], entries: Sequence[Expression]) -> Element:
+        """The entry whose number has these bits, lowest first."""
+        if len(entries) != 2 ** len(index):
+            raise ValueError(f"{len(index)} index bits need {2 ** len(index)} entries, not {len(entries)}")
+        return self._node("lookup", tuple(index), *map(self.element, entries))
 
     def ask(self, question: str, *operands: Expression) -> Parity:
         """One of the PREDICATES of an element, or "both" of two bits."""
@@ -163,6 +179,8 @@ class Graph:
                     values.append((inputs[fixed.input] & fixed.keep | fixed.ones) % P)
                 case "ite":
                     values.append(operands[0] if fixed.at(inputs) else operands[1])
+                case "lookup":
+                    values.append(operands[sum(bit.at(inputs) << n for n, bit in enumerate(fixed))])
                 case "is_zero" | "is_odd" | "both":
                     values.append(PREDICATES[op](*operands) if operands else min(b.at(inputs) for b in fixed))
                     inputs[COMPUTED] |= values[-1] << len(values) - 1
@@ -201,6 +219,6 @@ def _position(tree: ast.expr, names: Mapping[str, Expression]) -> int:
             return value
         case ast.Name(name) if isinstance(counter := names.get(name), int):
             return counter
-        case ast.BinOp(left, ast.Add() | ast.Sub() as op, right):
+        case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() as op, right):
             return _OPERATIONS[type(op).__name__](_position(left, names), _position(right, names))
-    raise ValueError("a position is a sum of integers and loop counters")
+    raise ValueError("a position is made of integers and loop counters, with + - *")

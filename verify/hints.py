@@ -20,6 +20,7 @@ from forge25519.verify.formulas import parse_formula
 from forge25519.verify.objects import read_limited
 
 MAX_WORDS = 32
+MAX_INDEX_BITS = 7
 MAX_SHIFT = 64 * MAX_WORDS
 REGISTER = r"[a-z]+\d*(?:(?:\.[sd])?\[\d\])?"
 WRITTEN = re.compile(rf"(?P<instruction>\d{{1,7}}):(?P<register>{REGISTER})")
@@ -147,11 +148,22 @@ class DivstepsHint(Strict):
 
 
 class ValueHint(_Words):
-    """Words that hold `formula` modulo p; with no formula, one of the function's inputs."""
+    """Words that hold `formula` modulo p; with no formula, one of the function's inputs.
+
+    With an `index` of bits, lowest first, they hold that one of the `entries`, or with none a constant.
+    """
 
     formula: FormulaText | None = None
     words: tuple[Constant | Reference, ...]
     divsteps: DivstepsHint | None = None
+    index: Annotated[tuple[Name, ...], Field(max_length=MAX_INDEX_BITS)] = ()
+    entries: tuple[FormulaText, ...] = ()
+
+    @model_validator(mode="after")
+    def _check_entries(self) -> Self:
+        if len(set(self.index)) < len(self.index) or len(self.entries) not in (0, 2 ** len(self.index)):
+            raise ValueError("an index has distinct bits, and an entry for each of its values or none at all")
+        return self
 
 
 class BitHint(Strict):

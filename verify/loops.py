@@ -1,8 +1,9 @@
 """Runs a function on symbols so that all the rounds of a loop compute the very same terms.
 
-At a cut, the state becomes fresh symbols, and so does each hinted bit where it is made. A jump back to a
-cut takes the same symbols again. By then nothing refers to their old meaning: every secret that has
-changed since the cut was first reached is forgotten, and the others are older than those symbols.
+At a cut, the state becomes fresh symbols, and so does each hinted bit and each word from a table of
+constants, where it is made. A jump back to a cut takes the same symbols again. By then nothing refers to
+their old meaning: every secret that has changed since the cut was first reached is forgotten, and the
+others are older than those symbols.
 """
 
 from collections import defaultdict
@@ -18,7 +19,7 @@ from forge25519.verify.terms import Symbol, Word, taint_of
 
 
 class Renamed(NamedTuple):
-    """A bit's word, and the symbol that stands for it from there on."""
+    """A word, and the symbol that stands for it from there on."""
 
     name: str
     word: Word
@@ -32,6 +33,7 @@ class Passage:
     back_to: int | None = None
     carried: list[Renamed] = field(default_factory=list)  # over the opening cut
     made: list[Renamed] = field(default_factory=list)
+    looked_up: dict[int | str, Renamed] = field(default_factory=dict)  # by hint reference
 
 
 class _Visit(NamedTuple):
@@ -51,6 +53,9 @@ class LoopRun(SymbolicRun):
         self._trail: list[_Visit] = []
         self._symbols = 0
         self._bits: dict[str, list[str]] = defaultdict(list)
+        self._looked_up = {
+            word for each in hints.values if each.index and not each.entries for word in each.words
+        }
         for bit in hints.bits:
             if WRITTEN.fullmatch(bit.word):
                 self._bits[bit.word].append(bit.name)
@@ -67,6 +72,8 @@ class LoopRun(SymbolicRun):
     def _record(self, words: list[tuple[str, str]]) -> None:
         super()._record(words)
         for reference, register in words:
+            if reference in self._looked_up:
+                self.passages[-1].looked_up[reference] = self._renamed(reference, register)
             self.passages[-1].made += [
                 self._renamed(name, register) for name in self._bits.get(reference, ())
             ]

@@ -59,7 +59,9 @@ class SymbolicRun:
         self._hints = hints
         self._progress = progress
         self._visits: dict[int, int] = defaultdict(int)
-        named = {f"arg{number}": words for number, words in enumerate(arguments, start=1)}
+        named = {
+            f"arg{number}": words for number, (_, words) in enumerate(contract.passed(arguments), start=1)
+        }
         self.segments = [Segment(None, FIRST_ROUND, named)]
 
     def run(self) -> None:

@@ -8,6 +8,7 @@ from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -32,11 +33,12 @@ Step = Annotated[
 
 
 class Input(Strict):
-    """Four words behind a pointer, or one word in their place."""
+    """Four words behind a pointer, or one word instead. With a `place`, they follow the last input's."""
 
     name: Name
     max: Number | None = None
     by_value: bool = False
+    place: int = 0
 
     @property
     def layout(self) -> Layout:
@@ -54,12 +56,13 @@ class _Loop(Strict):
 
 
 class _File(Strict):
-    version: Literal[1]
+    version: Literal[1, 2]
     inputs: Annotated[tuple[Input, ...], Field(max_length=MAX_ARGUMENTS)]
     steps: tuple[Step, ...] = ()
     outputs: Annotated[tuple[Text, ...], Field(min_length=1, max_length=MAX_ARGUMENTS)]
     top_bits: dict[int, Text] = Field(default_factory=dict)  # bit 255 of the outputs with these numbers
     returns: Text | None = None
+    tables: dict[Name, tuple[Number, ...]] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -98,9 +101,15 @@ def load_specification(path: Path) -> Specification:
     }
     if len(integers) < len(file.inputs):
         raise InputError(f"{path}: at inputs: each needs a name of its own")
+    for before, each in pairwise((None, *file.inputs)):
+        follows = (
+            before and each and each.place == before.place + 1 and not (before.by_value or each.by_value)
+        )
+        if each and each.place and not follows:
+            raise InputError(f"{path}: at inputs: {each.name} must come right after the place before its own")
     if not set(file.top_bits) <= set(range(len(file.outputs))):
         raise InputError(f"{path}: at top_bits: each key must be the number of an output, from 0")
-    reader, names = _Reader(), ChainMap[str, Expression](dict(integers))
+    reader, names = _Reader(), ChainMap[str, Expression]({**file.tables, **integers})
     try:
         reader.run(file.steps, names)
         outputs = [reader.graph.element(reader.read(text, names)) for text in file.outputs]

@@ -15,7 +15,7 @@ from forge25519.verify.bitwise import MAX_BITS, InputBits
 from forge25519.verify.contracts import RETURNED, Contract
 from forge25519.verify.divstep.inversion import prove_inverse
 from forge25519.verify.expressions import Element, Expression, Parity
-from forge25519.verify.field import WORD_MAX, Layout, Value
+from forge25519.verify.field import WORD_MAX, Layout, Value, join
 from forge25519.verify.formulas import parse_formula
 from forge25519.verify.hints import NAMED, PREDICATE, Hints, ValueHint
 from forge25519.verify.loops import LoopRun, Renamed
@@ -77,11 +77,13 @@ class _Proof:
         self.parse = cache(parse_formula)
         self.names = cache(lambda text: self.parse(text).names)
         self.done = 0
+        self.looked_up: Mapping[int | str, Renamed] = {}
 
     def prove(self) -> None:
         for number, segment in enumerate(self.run.segments):
             self.known.named.update(segment.named)
             self.known.written.update(segment.written)
+            self.looked_up = self.run.passages[number].looked_up
             self._prove_segment(segment, self.run.passages[number].made)
             if segment.closing:
                 self._cross(number)
@@ -154,6 +156,8 @@ class _Proof:
             if (word := self._word(reference)) is None:
                 return False
             words.append(word)
+        if hint.index:
+            return self._prove_look_up(hint, tuple(words))
         if hint.formula is None:
             self._learn_input(hint, tuple(words))
             return True
@@ -165,6 +169,39 @@ class _Proof:
         else:
             self._claim(hint.name, value, hint.formula)
         self._learn(hint.name, value, meaning)
+        return True
+
+    def _prove_look_up(self, hint: ValueHint, words: tuple[Word, ...]) -> bool:
+        """Try every index. Without entries the words must come out as numbers, which say what they mean."""
+        known, layout = self.known, hint.layout
+        operands = [name for text in hint.entries for name in self.names(text)]
+        if not (known.bits.keys() >= set(hint.index) and known.values.keys() >= set(operands)):
+            return False
+        bits, values = [known.bits[name] for name in hint.index], [known.values[name] for name in operands]
+        if len(set(bits)) < len(bits):
+            raise Undecided(f"the index of {hint.name} has one bit twice")
+        entries: list[Expression] = [self._read(text, known.meanings) for text in hint.entries]
+        if not entries or (hint, words, *bits, *values) not in self.proved:
+            leaves = {word: word for each in values for word in each.words if isinstance(word, Term)}
+            order = cone(words, leaves)
+            for index in range(2 ** len(bits)):
+                case: dict[Term, Word] = {bit: WORD_MAX * (index >> n & 1) for n, bit in enumerate(bits)}
+                given = substitute(order, {**leaves, **case})
+                entry = tuple(word if isinstance(word, int) else given[word] for word in words)
+                numbers = [word for word in entry if isinstance(word, int)]
+                if hint.entries:
+                    self._claim(f"entry {index} of {hint.name}", Value(entry, layout), hint.entries[index])
+                elif len(numbers) == len(entry) and layout.admits(numbers):
+                    entries.append(join(numbers, layout.shifts))
+                else:
+                    raise Undecided(f"entry {index} of {hint.name} is not a constant within its bound")
+            self.proved.add((hint, words, *bits, *values))
+        renamed = [self.looked_up.get(reference) for reference in hint.words]
+        words = tuple(
+            new.symbol if new and new.word is old else old for new, old in zip(renamed, words, strict=True)
+        )
+        index_bits = [known.parities[bit] for bit in bits]
+        self._learn(hint.name, Value(words, layout), self.graph.look_up(index_bits, entries))
         return True
 
     def _learn_input(self, hint: ValueHint, words: tuple[Word, ...]) -> None:

@@ -7,6 +7,7 @@ from forge25519.gen.curves import field, order
 from forge25519.gen.curves.x25519 import three_level_ladder, two_level_ladder, x25519
 from forge25519.gen.dsl import Kernel
 from forge25519.gen.placement import Either, Pairing, Placement
+from forge25519.gen.symbols import name_apart
 from forge25519.verify.errors import InputError, unknown
 
 
@@ -24,11 +25,15 @@ class Formula:
 
 @dataclass(frozen=True)
 class Routine:
-    """A function to generate. A top-level one clears its secrets before it returns."""
+    """A function to generate. A top-level one clears its secrets before it returns.
+
+    A `specified` one is proved against a specification file, written from the formula that was chosen.
+    """
 
     formulas: dict[str, Formula]
     output: str = "z"
     top_level: bool = False
+    specified: bool = False
 
     @property
     def kernel(self) -> Kernel:
@@ -73,6 +78,11 @@ TWO_PAIRS = Pairing(loop="ladder", scalar="a64", pairs=(("DA", "CB"), ("x_double
 def single(kernel: Kernel, *, output: str = "z", top_level: bool = False) -> Routine:
     """A routine with one formula."""
     return Routine({"as written": Formula(kernel)}, output, top_level)
+
+
+def specified(kernel: Kernel, *, output: str = "z", top_level: bool = False) -> Routine:
+    """A routine with one formula, whose theorem is about its specification file."""
+    return Routine({"as written": Formula(kernel)}, name_apart(kernel, output), top_level, specified=True)
 
 
 def _ladder(kernel: Kernel, placement: Placement | Pairing | None = None) -> Formula:

@@ -142,11 +142,11 @@ def combination(terms: Sequence[Term], bits: int, method: Method) -> Extended:
         return lookup(term.table[: 2 ** len(leftover)], [term.scalar[term.start + n] for n in leftover])
 
     def correction(term: Term) -> Addend:
-        minus, plus, product, *rest = point = term.table[0]
+        point: Any = term.table[0]
+        minus, plus, product, *rest = point
         nothing = cached(IDENTITY)[: len(point)]
-        return lookup(
-            [point._make((plus, minus, -product, *rest)), point._make(nothing)], [term.scalar[term.start]]
-        )
+        table: list[Addend] = [point._make((plus, minus, -product, *rest)), point._make(nothing)]
+        return lookup(table, [term.scalar[term.start]])
 
     def doubling(t: Round, points: list[Any]) -> list[Any]:
         """Double."""

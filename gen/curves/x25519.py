@@ -16,8 +16,7 @@ X_TO_DOUBLE, Z_TO_DOUBLE = "ite(swap ^ k_t, x_3, x_2)", "ite(swap ^ k_t, z_3, z_
 
 def clamped(scalar: U256) -> U256:
     """The scalar as the RFC decodes it."""
-    k = scalar & (2**255 - 8) | 2**254
-    return k
+    return scalar & (2**255 - 8) | 2**254
 
 
 def double(A: Fe, B: Fe) -> tuple[Fe, Fe]:

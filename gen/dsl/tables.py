@@ -52,6 +52,6 @@ def _scanned(column: Sequence[Fe | int], bits: Sequence[Bit]) -> Fe:
     if not all(isinstance(bit, Bit) for bit in bits):
         raise TypeError("an index is a list of Bits, such as [k[0], k[1]] of a U256")
     entries = [Fe.of(entry).node for entry in column]
-    if not bits:
-        return Fe(entries[0])
+    if len({bit.node for bit in bits if bit.node.op is not Op.CONSTANT}) < max(1, len(bits)):
+        return lookup(column, bits)  # some indices cannot occur
     return Fe(trace(Op.LOOKUP, Kind.FIELD, *(bit.node for bit in bits), *entries, value=len(bits)))

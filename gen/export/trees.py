@@ -143,7 +143,7 @@ class Tree:
                 yield Place(self.project.syntaxes[isa], variant, declarations)
 
     def _declared(self, symbol: str, routine: Routine) -> Declaration:
-        declaration, count = self.declarations[symbol], 1 + len(routine.kernel.parameters)
+        declaration, count = self.declarations[symbol], 1 + len(routine.kernel.arguments)
         if len(declaration.parameters) != count:
             raise InputError(
                 f"{self.root / self.project.library / 'include/s2n-bignum.h'}: {symbol} takes "

@@ -60,6 +60,7 @@ class Facts:
         self.values: list[Fact] = []
         self.bits: dict[str, Value] = {}
         self.predicates: dict[str, str] = {}  # the formula of each bit that needs one
+        self.look_ups: dict[str, dict[str, list[str]]] = {}  # each one's index, and entries unless constant
         self.cuts: list[Cut] = []
         self.induction: Induction | None = None
         self.divsteps: dict[str, dict[str, object]] = {}  # the trace of each inversion, by its formula

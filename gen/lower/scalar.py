@@ -13,6 +13,7 @@ from forge25519.gen.fields.words import Words
 from forge25519.gen.ir import WORD_BITS, WORD_BYTES, WORD_MASK, Address, Bank, Space, Value
 from forge25519.gen.lower.facts import Cut, Facts
 from forge25519.gen.lower.predicates import PREDICATES, pack
+from forge25519.verify.errors import InputError
 
 
 class Element(NamedTuple):
@@ -70,16 +71,17 @@ class ScalarLowering:
         return self.elements[node]
 
     def argument(self, parameter: Parameter) -> None:
-        """Take the next argument."""
-        node, pointer = parameter.node, self.builder.argument()
+        """Take the next input, which is a new argument unless it lies further on in the last one's array."""
+        node, first = parameter.node, SIZE * parameter.place
+        pointer = self.builder.function.arguments[-1] if first else self.builder.argument()
         place = f"arg{node.value + 1}"
         if parameter.bound.by_value:
             words = [pointer]
             self.facts.known_as[pointer] = place
         else:
-            offsets = range(0, SIZE * WORD_BYTES, WORD_BYTES)
+            offsets = range(first * WORD_BYTES, (first + SIZE) * WORD_BYTES, WORD_BYTES)
             words = [Value(Bank.WORD, address=Address(Space.ARGUMENT, pointer, offset)) for offset in offsets]
-            self.facts.known_as.update((word, f"{place}[{n}]") for n, word in enumerate(words))
+            self.facts.known_as.update((word, f"{place}[{n}]") for n, word in enumerate(words, first))
         number = self.field.naturals.bounded(words, parameter.bound.maximum)
         if node.kind is Kind.INTEGER:
             self.integers[node] = number
@@ -95,6 +97,11 @@ class ScalarLowering:
         """Emit the instructions for one node."""
         if node.op in (Op.INPUT, Op.STATE, Op.ROUND):
             return
+        if node.op in (Op.LOOKUP, Op.ROUND_CONSTANT) or node.scale > 1:
+            raise InputError(
+                f"{node.name} needs a table of tuples, Constants or a multiple of the round, which only a "
+                "batched kernel can have; look up one element at a time, by bits at t plus a constant"
+            )
         self.begin(node)
         if node.op in (*PREDICATES, Op.BOTH):
             self._predicate(node)

@@ -19,7 +19,13 @@ def needs_adapter(kernel: Kernel) -> bool:
     if has_length(kernel):
         return True
     has_array = any(not parameter.bound.by_value for parameter in kernel.parameters)
-    return len(kernel.parameters) > HARNESS_INPUTS or len(kernel.outputs) > 1 or not has_array
+    is_large = len(kernel.parameters) > HARNESS_INPUTS or len(kernel.outputs) > 1 or _longest(kernel) > 1
+    return is_large or not has_array
+
+
+def _longest(kernel: Kernel) -> int:
+    """The most elements behind one pointer."""
+    return max(map(len, kernel.arguments.values()), default=1)
 
 
 def adapter(candidate: Candidate) -> str:
@@ -27,15 +33,20 @@ def adapter(candidate: Candidate) -> str:
     kernel, isa = candidate.routine.kernel, candidate.model.instruction_set
     if not needs_adapter(kernel):
         return ""
-    count = 1 + len(kernel.parameters)
+    count = 1 + len(kernel.arguments)
     registers, slots = isa.arguments[2:count], range(0, WORD_BYTES * (count - len(isa.arguments)), WORD_BYTES)
     results = WORD_BYTES * (len(slots) + len(slots) % 2)
     size, words = results + ELEMENT_BYTES * len(kernel.outputs), range(0, ELEMENT_BYTES, WORD_BYTES)
+    # A longer array is made by repeating the input.
+    array = range(size, size + ELEMENT_BYTES * _longest(kernel) * (_longest(kernel) > 1), WORD_BYTES)
+    copies, size = [((at - size) % ELEMENT_BYTES, at) for at in array], array.stop
     if has_length(kernel):
         lines = _with_length(isa.name)
     elif isa.name == "x86-64":
         lines = [
             *("push rdi", f"sub rsp, {size}", f"lea rdi, [rsp+{results}]"),
+            *(f"mov rax, [rsi+{source}]\nmov [rsp+{at}], rax" for source, at in copies),
+            *(f"lea rsi, [rsp+{at}]" for at in array[:1]),
             *(f"mov {register}, rsi" for register in registers),
             *(f"mov [rsp+{slot}], rsi" for slot in slots),
             *("call 7f", f"mov rdi, [rsp+{size}]"),
@@ -45,6 +56,8 @@ def adapter(candidate: Candidate) -> str:
     else:
         lines = [
             *("stp x0, x30, [sp, #-16]!", f"sub sp, sp, #{size}", f"add x0, sp, #{results}"),
+            *(f"ldr x9, [x1, #{source}]\nstr x9, [sp, #{at}]" for source, at in copies),
+            *(f"add x1, sp, #{at}" for at in array[:1]),
             *(f"mov {register}, x1" for register in registers),
             *(f"str x1, [sp, #{slot}]" for slot in slots),
             *("bl 7f", f"ldr x0, [sp, #{size}]"),

@@ -101,7 +101,7 @@ def endless(*steps):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "at version"),
+        ({"version": 3}, "at version"),
         ({"outputs": []}, "at outputs"),
         ({"inputs": [{"name": "a"}] * 2}, "name of its own"),
         ({"steps": ["b = c"]}, "c is not defined"),
