@@ -192,22 +192,34 @@ static void decode_group(const struct variant *v, struct group *group) {
     for (size_t i = 0; i < kept; i++) v->bignum_mod_n25519(&group->equations[i].k, 8, digests[i]);
 }
 
+/* Returns a bit for each signature whose k has a half-size form. */
+static unsigned halve([[maybe_unused]] struct quotient halves[LANES], [[maybe_unused]] const struct group *group) {
+#if defined(__x86_64__)
+    uint256 k[LANES];
+    for (size_t i = 0; i < LANES; i++) k[i] = i < group->count ? group->equations[i].k : 0;
+    return forge25519_half_size_lanes(halves, k) & ((1u << group->count) - 1);
+#else
+    __builtin_trap();
+#endif
+}
+
 static void check_group(const struct variant *v, struct group *group) {
     alignas(64) struct { row a[4], A[8], r[4], R[8], s[4]; } terms;
     alignas(64) row sums[12];
     CLEAR(&terms, sizeof terms); /* what a spare lane makes of these is never read */
-    unsigned lanes = 0;
+    struct quotient halves[LANES];
+    const unsigned lanes = group->count < FEWEST ? 0 : halve(halves, group);
     for (size_t i = 0; i < group->count; i++) {
         struct equation *equation = &group->equations[i];
         struct short_equation shorter;
-        if (group->count < FEWEST || !forge25519_shorten(v, &shorter, equation)) {
+        if (!(lanes >> i & 1)) {
             *group->ok[i] = forge25519_holds(v, equation);
             continue;
         }
+        forge25519_shorten(v, &shorter, equation, &halves[i]);
         put(terms.a, i, &shorter.a, 4), put(terms.A, i, equation->A, 8);
         put(terms.r, i, &shorter.r, 4), put(terms.R, i, equation->R, 8);
         put(terms.s, i, &shorter.s, 4);
-        lanes |= 1u << i;
     }
     if (lanes) v->edwards25519_scalarmultriple_x8(sums, terms.a, terms.A, terms.r, terms.R, terms.s);
     for (size_t i = 0; i < LANES; i++) {

@@ -21,8 +21,9 @@ struct short_equation {
     uint256 a, r, s;
 };
 
-/* Restates the equation, which may negate its A; or returns false and changes nothing. */
-bool forge25519_shorten(const struct variant *v, struct short_equation *shorter, struct equation *equation);
+/* Restates the equation, given its k in half size. This may negate its A. */
+void forge25519_shorten(const struct variant *v, struct short_equation *shorter, struct equation *equation,
+                        const struct quotient *half);
 
 /* This too may negate A. */
 bool forge25519_holds(const struct variant *v, struct equation *equation);

@@ -16,6 +16,10 @@ struct quotient {
     bool negative;
 };
 
+/* find_half_size for eight scalars at once, on a CPU with AVX-512. Returns a bit for each that has an answer. */
+__attribute__((visibility("hidden")))
+unsigned forge25519_half_size_lanes(struct quotient found[8], const uint256 k[8]);
+
 /* Euclid's algorithm on (8L, k), for k < L and in variable time. Finds a and an odd r below 2^HALF_BITS,
  * or returns false: about one k in 300 has no such pair among its remainders.
  *

@@ -15,20 +15,20 @@ bool forge25519_is_identity(const uint64_t point[12]) {
 }
 
 /* r is odd and below L, so it is prime to 8L: [r]([k]A + R - [S]B) is the identity only if the point is. */
-bool forge25519_shorten(const struct variant *v, struct short_equation *shorter, struct equation *equation) {
-    struct quotient half;
-    if (!find_half_size(&half, equation->k)) return false;
+void forge25519_shorten(const struct variant *v, struct short_equation *shorter, struct equation *equation,
+                        const struct quotient *half) {
     const uint256 minus_S = GROUP_ORDER - equation->S;
-    shorter->a = half.a, shorter->r = half.r;
-    v->bignum_madd_n25519(&shorter->s, &half.r, &minus_S, zero);
-    if (half.negative) v->bignum_neg_p25519(equation->A, equation->A);
-    return true;
+    shorter->a = half->a, shorter->r = half->r;
+    v->bignum_madd_n25519(&shorter->s, &half->r, &minus_S, zero);
+    if (half->negative) v->bignum_neg_p25519(equation->A, equation->A);
 }
 
 bool forge25519_holds(const struct variant *v, struct equation *equation) {
+    struct quotient half;
     struct short_equation shorter;
     uint64_t sum[12], *const A = equation->A;
-    if (forge25519_shorten(v, &shorter, equation)) {
+    if (find_half_size(&half, equation->k)) {
+        forge25519_shorten(v, &shorter, equation, &half);
         v->edwards25519_scalarmultriple(sum, &shorter.a, A, &shorter.r, equation->R, &shorter.s);
         return forge25519_is_identity(sum);
     }
