@@ -223,7 +223,7 @@ def is_known(name: str) -> bool:
 
 
 def _plain(name: str) -> str:
-    return name.strip().lower().removesuffix("_alt").removesuffix("_byte")
+    return name.strip().lower().removesuffix("_ifma").removesuffix("_alt").removesuffix("_byte")
 
 
 def _from_file(path: Path) -> Contract:
