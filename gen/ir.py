@@ -169,11 +169,15 @@ class Builder:
         self._open_loops: list[Block] = []
         self._constants: dict[tuple[Bank, int], Value] = {}
 
+    def next_label(self, label: str) -> str:
+        """What the next block with this label is called."""
+        taken = sum(block.label.rstrip("_0123456789") == label for block in self.function.blocks)
+        return f"{label}_{taken + 1}" if taken else label
+
     def start_block(self, label: str, title: str, runs: int | None = None) -> Block:
         """Begin the next block. It runs as often as the enclosing loop unless `runs` says otherwise."""
-        taken = sum(block.label.rstrip("_0123456789") == label for block in self.function.blocks)
         runs = runs or (self._open_loops[-1].runs if self._open_loops else 1)
-        self.block = Block(f"{label}_{taken + 1}" if taken else label, title, runs)
+        self.block = Block(self.next_label(label), title, runs)
         self.function.blocks.append(self.block)
         return self.block
 

@@ -154,7 +154,7 @@ class _Walk:
         scalar, builder, placement = self.scalar, self.builder, self.formula.placement
         initial, captured = dict(zip(loop.state, args, strict=False)), args[len(loop.state) :]
         placed = placement if placement and placement.loop == loop.name else None
-        outside, self.choices.block = self.choices.block, loop.name
+        outside, self.choices.block = self.choices.block, builder.next_label(loop.name)
         state = self.states[loop] = self._state(loop, placed, captured)
         self.choices.place = ""
         copies = int(self.choices.here("unroll", COPIES)) if loop.name in self.formula.unrollable else 1
