@@ -48,6 +48,8 @@ def _comment(text: str) -> str:
 
 
 def _declaration(name: str, held: Sequence[Parameter]) -> str:
+    if all(each.bound.as_bytes for each in held):
+        return f"const uint8_t {name}[{SIZE * WORD_BYTES * len(held)}]"
     return f"uint64_t {name}" if held[0].bound.by_value else f"const uint64_t {name}[{SIZE * len(held)}]"
 
 

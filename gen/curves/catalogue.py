@@ -1,11 +1,12 @@
 """The routines that `generate` knows by name, and the formulas that each may be built from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from forge25519.gen.curves import field, order
+from forge25519.gen.curves import field, order, roots
 from forge25519.gen.curves.x25519 import three_level_ladder, two_level_ladder, x25519
 from forge25519.gen.dsl import Kernel
+from forge25519.gen.dsl.kernel import scopes_of
 from forge25519.gen.placement import Either, Pairing, Placement
 from forge25519.gen.symbols import name_apart
 from forge25519.verify.errors import InputError, unknown
@@ -85,6 +86,17 @@ def specified(kernel: Kernel, *, output: str = "z", top_level: bool = False) -> 
     return Routine({"as written": Formula(kernel)}, name_apart(kernel, output), top_level, specified=True)
 
 
+def _with_squarings(kernel: Kernel) -> Routine:
+    """Where 64-bit products are slow, the loops of squarings gain from ten limbs: two chains on NEON."""
+    routine = specified(kernel, top_level=True)
+    loops = [node.loop for scope in scopes_of(kernel.nodes) for node in scope if node.loop]
+    paired = [loop for loop in loops if loop.name == "square" and len(loop.state) == 2]
+    pairs = tuple((a.name, b.name) for a, b in (loop.next_state for loop in paired))
+    state = tuple((a.name, b.name) for a, b in (loop.state for loop in paired))
+    ten_limbs = Formula(kernel, Pairing("square", "umaddl", pairs, state))
+    return replace(routine, formulas=routine.formulas | {"ten limbs": ten_limbs})
+
+
 def _ladder(kernel: Kernel, placement: Placement | Pairing | None = None) -> Formula:
     return Formula(kernel, placement, unrollable=("ladder",))
 
@@ -102,6 +114,12 @@ ROUTINES = {
         single(field.bignum_sqr_p25519),
         single(field.bignum_mod_p25519_4),
         single(field.bignum_inv_p25519, top_level=True),
+        specified(roots.bignum_optneg_p25519),
+        _with_squarings(roots.bignum_sqrt_p25519),
+        _with_squarings(roots.bignum_invsqrt_p25519),
+        specified(roots.edwards25519_encode),
+        _with_squarings(roots.edwards25519_decode),
+        _with_squarings(roots.edwards25519_decode_pair),
         single(order.bignum_madd_n25519, top_level=True),
         single(order.bignum_mod_n25519_4),
         single(order.bignum_mod_m25519_4),

@@ -5,7 +5,7 @@ way to branch or index on a secret.
 """
 
 from forge25519.gen.dsl.graph import P
-from forge25519.gen.dsl.kernel import AtMost, Kernel, Reduced, Word, kernel
+from forge25519.gen.dsl.kernel import AtMost, Bytes, Kernel, Reduced, Word, kernel
 from forge25519.gen.dsl.loops import repeat
 from forge25519.gen.dsl.predicates import is_odd, is_reduced, is_zero
 from forge25519.gen.dsl.results import Packed, Returning, pack
@@ -16,6 +16,7 @@ __all__ = [
     "U256",
     "AtMost",
     "Bit",
+    "Bytes",
     "Constants",
     "Fe",
     "Kernel",

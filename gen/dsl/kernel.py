@@ -22,6 +22,7 @@ class AtMost:
 
     maximum: int
     by_value: bool = False
+    as_bytes: bool = False
 
     def __post_init__(self) -> None:
         bits = 64 if self.by_value else 256
@@ -31,6 +32,7 @@ class AtMost:
 
 Reduced = Annotated[Fe, AtMost(P - 1)]
 Word = Annotated[Fe, AtMost(2**64 - 1, by_value=True)]
+Bytes = Annotated[U256, AtMost(ALL_BITS, as_bytes=True)]
 
 
 @dataclass(frozen=True)

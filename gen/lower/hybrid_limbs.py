@@ -46,7 +46,7 @@ class HybridLimbs:
         named = {
             n.name: n for n in (*loop.state, *captured) if n.kind is Kind.FIELD and n.op is not Op.CONSTANT
         }
-        together = [tuple(named[name] for name in pair) for pair in pairing.state]
+        together = [tuple(named[name] for name in pair) for pair in pairing.state if pair[0] in named]
         groups = [*together, *((node,) for node in named.values() if not any(node in g for g in together))]
         self.state = [group for group in groups if group[0] in loop.state]
         self.fixed: dict[Group, list[Value]] = {group: [] for group in groups if group not in self.state}

@@ -13,9 +13,8 @@ class PairWalk:
 
     def __init__(self, loop: Loop, pairing: Pairing) -> None:
         named = {node.name: node for node in loop.body}
-        self._pairs = {
-            named[name]: (named[pair[0]], named[pair[1]]) for pair in pairing.pairs for name in pair
-        }
+        pairs = [pair for pair in pairing.pairs if pair[0] in named]  # other loops may share its name
+        self._pairs = {named[name]: (named[pair[0]], named[pair[1]]) for pair in pairs for name in pair}
         # What the pairs need comes first, so that the vector unit can start while scalar work is left.
         wanted = (*(node for node in loop.body if node.kind is Kind.BIT), *self._pairs, *loop.body)
         self._waiting = set(loop.body)
