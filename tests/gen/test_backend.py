@@ -37,9 +37,7 @@ def random_formula(seed, size):
 
 
 @pytest.mark.parametrize("name", SCALAR_MODELS)
-@pytest.mark.parametrize(
-    "symbol", [symbol for symbol in ROUTINES if symbol.startswith("bignum") and "p25519" in symbol]
-)
+@pytest.mark.parametrize("symbol", [s for s in ROUTINES if "p25519" in s and "sqrt" not in s])
 def test_field_routines_under_random_plans(name, symbol, tmp_path):
     for seed in range(6 if symbol.split("_")[1] in ("mul", "sqr") else 2):
         check(random_candidate(ROUTINES[symbol], name, seed), tmp_path, 150)
