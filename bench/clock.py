@@ -112,6 +112,17 @@ class Entrant:
     warmup: int = 1
 
 
+def entrant_on(
+    address: int, rows: Sequence[Sequence[int]], owner: object, calls: int, warmup: int
+) -> Entrant:
+    """An entrant whose calls have these argument words, up to six. `owner` keeps alive what they point to."""
+    if len(rows[0]) > _ROW_WORDS:
+        words = array("Q", [word for row in rows for word in (*row, *[0] * (6 - len(row)))])
+        rows = [(address, words.buffer_info()[0] + 6 * words.itemsize * n) for n in range(len(rows))]
+        address, owner = harness("race").address("call_with_six"), (owner, words)
+    return Entrant(address, Workload(rows, owner), calls, warmup)
+
+
 @dataclass(frozen=True)
 class Timing:
     """Measured cycles per call, one sample for each burst, in the order of the rounds.

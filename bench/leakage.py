@@ -11,9 +11,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from forge25519.bench import clock
+from forge25519.bench.calls import Call
+from forge25519.bench.cases import Layout
 from forge25519.bench.cpu import Cpu, host_cpu
 from forge25519.bench.operations import INVERSION, X25519, Operation
 from forge25519.bench.suite import Progress, line_up
+from forge25519.verify.errors import InputError
 
 THRESHOLD = 10.0
 
@@ -104,8 +107,11 @@ def look_for_leaks(
     samples: int = 100_000,
     progress: Progress = lambda what, done: None,
 ) -> LeakageReport:
-    """Test our code for the named kernels, by default X25519 and the inversion."""
-    fields, left_out = line_up(out, kernels, library, default=(X25519, INVERSION))
+    """Test our code for the named kernels, by default X25519, the inversion and signing."""
+    fields, left_out = line_up(out, kernels, library, default=(X25519, INVERSION, "ed25519_sign"))
+    for operation in fields:
+        if isinstance(operation, Call) and operation.secret is None:
+            raise InputError(f"{operation.name} has no timing test; name a single call that takes a secret")
     queue = [(operation, contender) for operation, contenders in fields.items() for contender in contenders]
     batches = max(1, math.ceil(samples / _BATCH))
     rng = random.Random(_SEED)
@@ -126,12 +132,29 @@ def look_for_leaks(
     return LeakageReport(host_cpu(), clock.best_clock().description, THRESHOLD, findings, left_out)
 
 
-def _time_batch(operation: Operation, address: int, rng: random.Random) -> tuple[clock.Timing, list[bool]]:
+def _time_batch(
+    operation: Operation | Call, address: int, rng: random.Random
+) -> tuple[clock.Timing, list[bool]]:
     """Time single calls in random order of class. Both classes read their inputs from fresh addresses."""
     is_fixed = [rng.random() < 0.5 for _ in range(_BATCH)]
-    inputs = [operation.random_inputs(rng) for _ in is_fixed]
-    for row, fixed in zip(inputs, is_fixed, strict=True):
-        if fixed:
-            row[operation.first_secret] = type(row[operation.first_secret])(_FIXED_SECRET)
-    entrant = clock.Entrant(address, clock.throughput(inputs), calls=1, warmup=0)
+    if isinstance(operation, Call):
+        layout = _with_secrets(operation, is_fixed, rng)
+        entrant = clock.entrant_on(address, layout.rows, layout, calls=1, warmup=0)
+    else:
+        inputs = [operation.random_inputs(rng) for _ in is_fixed]
+        for row, fixed in zip(inputs, is_fixed, strict=True):
+            if fixed:
+                row[operation.first_secret] = type(row[operation.first_secret])(_FIXED_SECRET)
+        entrant = clock.Entrant(address, clock.throughput(inputs), calls=1, warmup=0)
     return clock.Race([entrant]).run(_BATCH)[0], is_fixed
+
+
+def _with_secrets(call: Call, is_fixed: Sequence[bool], rng: random.Random) -> Layout:
+    assert call.secret is not None
+    cases = []
+    for case, fixed in zip(rng.choices(call.cases(), k=len(is_fixed)), is_fixed, strict=True):
+        secret = case.arguments[call.secret]
+        assert isinstance(secret, bytes)
+        secret = _FIXED_SECRET.to_bytes(len(secret), "little") if fixed else rng.randbytes(len(secret))
+        cases.append(case.replaced(call.secret, secret))
+    return Layout(cases)

@@ -95,6 +95,10 @@ class Library:
         except ValueError as error:
             raise InputError(f"no global symbol {symbol} in the loaded code; check its name") from error
 
+    def exports(self, symbol: str) -> bool:
+        """Whether the symbol is there."""
+        return hasattr(self._loaded, symbol)
+
     def function(self, symbol: str) -> Callable[..., int]:
         """An exported routine, as a function of up to six words that returns one."""
         return function_at(self.address(symbol))
@@ -140,10 +144,10 @@ def build_shared(
     link_flags: Sequence[str] = (),
     toolchain: Toolchain = HOST_TOOLCHAIN,
 ) -> None:
-    """Link .S, freestanding .c and .o files, leaving objects beside `output`."""
+    """Link .S, freestanding .c, .o and .a files, leaving objects beside `output`."""
     objects = list(files)
     for index, file in enumerate(files):
-        if file.suffix != ".o":
+        if file.suffix not in (".o", ".a"):
             objects[index] = output.with_name(f"{index}.o")
             language_flags = FREESTANDING_C if file.suffix == ".c" else ()
             toolchain.compile(file, objects[index], [*language_flags, *flags])

@@ -5,10 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from forge25519.bench.native import Upper, Word
-from forge25519.verify.errors import InputError
+from forge25519.verify.theorems.curve import L
 
 P = 2**255 - 19
-L = 2**252 + 27742317777372353535851937790883648493
 X25519 = "curve25519_x25519"
 INVERSION = "bignum_inv_p25519"
 DISTINCT_INPUTS = 1024
@@ -98,10 +97,3 @@ OPERATIONS = {
         _digest_reduction("bignum_mod_m25519", 8 * L),
     )
 }
-
-
-def operation_named(name: str) -> Operation:
-    """Look an operation up, or list the ones that exist."""
-    if name not in OPERATIONS:
-        raise InputError(f"there is no benchmark for {name!r}; choose from {', '.join(OPERATIONS)}")
-    return OPERATIONS[name]

@@ -1,29 +1,46 @@
 """Races the generated kernels against the peers, in one process and through one harness."""
 
+import ctypes
 import random
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from forge25519.bench import clock, peers, steady
-from forge25519.bench.contenders import Contender, check_answers, our_contender, peer_contenders
+from forge25519.bench import clock, operations, peers, steady
+from forge25519.bench.calls import CALLS, Call
+from forge25519.bench.cases import Case, Layout
+from forge25519.bench.contenders import (
+    AWS_LC,
+    LIBRARY,
+    Contender,
+    check_answers,
+    check_cases,
+    crypto_mb_contenders,
+    library_contenders,
+    our_contender,
+    peer_contenders,
+)
 from forge25519.bench.cpu import Cpu, host_cpu
 from forge25519.bench.generated import Engine, read_kernels
 from forge25519.bench.native import Library
-from forge25519.bench.operations import DISTINCT_INPUTS, OPERATIONS, X25519, Operation, operation_named
+from forge25519.bench.operations import OPERATIONS, X25519, Operation
 from forge25519.verify.errors import InputError
 
 Progress = Callable[[str, float], None]
 
+RACES: dict[str, Operation | Call] = {**OPERATIONS, **CALLS}
+
 _MODES = {"latency": clock.latency, "throughput": clock.throughput}
 _SEED = 25519
-_NO_CARGO = "AWS-LC, s2n-bignum, ic-ec and CryptOpt: cargo fetches them, and it is not on PATH"
+_NO_CARGO = "AWS-LC, s2n-bignum, CryptOpt and the Rust crates: cargo fetches them, and it is not on PATH"
+_NO_CRYPTO_MB = "crypto_mb: run `pip install 'forge25519[peers]'`"
+_KEY = 3  # among the arguments of a signing call
 
 
 @dataclass(frozen=True)
 class Row:
-    """One contender's measured result. A ratio above 1 means faster than that peer."""
+    """One contender's measured result, per item if it takes batches. A ratio above 1 means faster."""
 
     name: str
     ours: bool
@@ -34,6 +51,7 @@ class Row:
     per_second: float
     times_fastest_peer: float | None
     times_like_for_like: float | None
+    times_aws_lc: float | None
 
 
 @dataclass(frozen=True)
@@ -60,19 +78,27 @@ class Report:
 
 
 def line_up(
-    out: Path, kernels: Sequence[str], library: Path | None, default: Iterable[str] = OPERATIONS
-) -> tuple[dict[Operation, list[Contender]], list[str]]:
+    out: Path, kernels: Sequence[str], library: Path | None, default: Iterable[str] = RACES
+) -> tuple[dict[Operation | Call, list[Contender]], list[str]]:
     """Our code under `out` that this CPU can run, by operation, and a line for each model left out.
 
     Each of `kernels` must be there. If none is named, any of `default` will do.
     """
     cpu = host_cpu()
-    wanted = [operation_named(name) for name in dict.fromkeys(kernels or default)]
+    wanted = list(map(_race_named, dict.fromkeys(kernels or default)))
     generated = read_kernels(out, cpu.architecture)
-    ours: dict[Operation, list[Contender]] = {}
+    ladders = [kernel for kernel in generated if kernel.name == X25519]
+    ours: dict[Operation | Call, list[Contender]] = {}
     left_out: list[str] = []
     for operation in wanted:
         found = [our_contender(kernel) for kernel in generated if kernel.name == operation.name]
+        if (
+            isinstance(operation, Call)
+            and operation.symbol
+            and library
+            and _exports(library, operation.symbol)
+        ):
+            found = list(library_contenders(operation, library, ladders))
         if runnable := _runnable(operation, found, left_out):
             ours[operation] = runnable
         elif kernels:
@@ -80,9 +106,20 @@ def line_up(
     if not ours:
         raise InputError(_nothing_to_run(out, "kernel to measure"))
     if library and OPERATIONS[X25519] in ours:
-        through_library = Contender("libforge25519", True, lambda: Library(library), "forge25519_x25519")
+        through_library = Contender(LIBRARY, True, lambda: Library(library), "forge25519_x25519")
         ours[OPERATIONS[X25519]].insert(0, through_library)
     return ours, left_out
+
+
+def _race_named(name: str) -> Operation | Call:
+    if name not in RACES:
+        raise InputError(f"there is no benchmark for {name!r}; choose from {', '.join(RACES)}")
+    return RACES[name]
+
+
+def _exports(library: Path, symbol: str) -> bool:
+    with Library(library) as loaded:
+        return loaded.exports(symbol)
 
 
 def benchmark(
@@ -92,11 +129,17 @@ def benchmark(
     seconds: float = 20,
     progress: Progress = lambda what, done: None,
 ) -> Report:
-    """Check and time the named kernels (by default all), and X25519 through `library` if one is given.
+    """Check and time the named kernels and calls of `library`, by default all that are there.
 
     Raises WrongAnswerError if any contender, ours or not, disagrees with big integers.
     """
     fields, left_out = line_up(out, kernels, library)
+    for operation, contenders in fields.items():
+        rivals = _runnable(operation, list(crypto_mb_contenders(operation)), left_out)
+        if peers.crypto_mb_version():
+            contenders += rivals
+        elif rivals and _NO_CRYPTO_MB not in left_out:
+            left_out.append(_NO_CRYPTO_MB)
     if peers.have_cargo():
         progress("Fetching the peers", 0)
         for operation, contenders in fields.items():
@@ -105,11 +148,17 @@ def benchmark(
     else:
         left_out.append(_NO_CARGO)
     with ExitStack() as loaded:
-        races = {}
+        races: dict[tuple[Operation | Call, str], clock.Race] = {}
         for index, (operation, contenders) in enumerate(fields.items()):
             progress("Building the contenders and checking their answers", index / len(fields))
-            for mode, race in _prepare(operation, contenders, loaded).items():
-                races[operation, mode] = race
+            code = [loaded.enter_context(contender.load()) for contender in contenders]
+            if isinstance(operation, Call):
+                mode = "throughput, per item" if operation.single else "throughput"
+                races[operation, mode] = _prepare_call(operation, contenders, code)
+            else:
+                races |= {
+                    (operation, mode): race for mode, race in _prepare(operation, contenders, code).items()
+                }
         results = steady.measure(list(races.values()), seconds, lambda done: progress("Timing", done))
     tables = [
         tabulate(operation.name, mode, fields[operation], result)
@@ -119,8 +168,14 @@ def benchmark(
 
 
 def tabulate(kernel: str, mode: str, contenders: Sequence[Contender], result: steady.Steady) -> Table:
-    """Set each time beside the fastest peer's, and beside the fastest peer's on the same engine."""
-    timed = list(zip(contenders, result.timings, strict=True))
+    """Set each time beside the fastest peer's, the fastest peer's on the same engine, and AWS-LC's."""
+    timed = [
+        (contender, clock.Timing([each / (contender.items or 1) for each in timing.samples], timing.crowding))
+        for contender, timing in zip(contenders, result.timings, strict=True)
+    ]
+    aws_lc = next(
+        (timing.cycles for peer, timing in timed if not peer.ours and peer.name.startswith(AWS_LC)), None
+    )
     rivals = [(contender.engine, timing.cycles) for contender, timing in timed if not contender.ours]
     fastest = min((cycles for _, cycles in rivals), default=None)
     rows = []
@@ -139,18 +194,19 @@ def tabulate(kernel: str, mode: str, contenders: Sequence[Contender], result: st
                 per_second=result.hertz / timing.cycles,
                 times_fastest_peer=fastest / timing.cycles if fastest else None,
                 times_like_for_like=alike / timing.cycles if alike and contender.ours else None,
+                times_aws_lc=aws_lc / timing.cycles if aws_lc else None,
             )
         )
     return Table(kernel, mode, rows, result.hertz, result.timings[0].crowding, result.kept, result.runs)
 
 
 def _prepare(
-    operation: Operation, contenders: Sequence[Contender], loaded: ExitStack
+    operation: Operation, contenders: Sequence[Contender], code: Sequence[Library]
 ) -> dict[str, clock.Race]:
     rng = random.Random(_SEED)
-    inputs = [operation.random_inputs(rng) for _ in range(DISTINCT_INPUTS)]
+    inputs = [operation.random_inputs(rng) for _ in range(operations.DISTINCT_INPUTS)]
     cases = [(row, operation.expected(row)) for row in (*inputs, operation.largest_inputs())]
-    addresses = [loaded.enter_context(contender.load()).address(contender.symbol) for contender in contenders]
+    addresses = [library.address(each.symbol) for each, library in zip(contenders, code, strict=True)]
     for contender, address in zip(contenders, addresses, strict=True):
         check_answers(operation, contender, address, cases)
     races = {}
@@ -161,7 +217,28 @@ def _prepare(
     return races
 
 
-def _runnable(operation: Operation, contenders: Sequence[Contender], left_out: list[str]) -> list[Contender]:
+def _prepare_call(call: Call, contenders: Sequence[Contender], code: Sequence[Library]) -> clock.Race:
+    entrants = []
+    for contender, library in zip(contenders, code, strict=True):
+        cases = call.cases(contender.items)
+        if contender.prepare_key:
+            cases = [_with_key_object(case, library.function(contender.prepare_key)) for case in cases]
+        layout, address = Layout(cases), library.address(contender.symbol)
+        check_cases(call, contender, address, layout)
+        entrants.append(clock.entrant_on(address, layout.rows, layout, call.calls, max(1, call.calls // 8)))
+    return clock.Race(entrants)
+
+
+def _with_key_object(case: Case, prepare: Callable[[int], int]) -> Case:
+    key = case.arguments[_KEY]
+    assert isinstance(key, bytes)
+    buffer = ctypes.create_string_buffer(key)
+    return case.replaced(_KEY, prepare(ctypes.addressof(buffer)))
+
+
+def _runnable(
+    operation: Operation | Call, contenders: Sequence[Contender], left_out: list[str]
+) -> list[Contender]:
     runnable = []
     for contender in contenders:
         if lacking := contender.lacking_on(host_cpu()):

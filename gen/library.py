@@ -142,13 +142,18 @@ def compile_library(variants: Sequence[Variant], flags: Sequence[str] = ()) -> d
         }
 
 
+def glue_flags(isa: str) -> tuple[str, ...]:
+    """How the library's C is compiled."""
+    return *_GLUE_FLAGS, *_GLUE_FLAGS_FOR[isa]
+
+
 @cache
 def _compile_glue(source: str, isa: str, table: bytes = b"", *flags: str) -> bytes:
     with tempfile.TemporaryDirectory(prefix="forge25519-") as name:
         scratch = Path(name)
         (scratch / "variants.h").write_bytes(table)
         (scratch / "sha512_constants.h").write_bytes(sha512_constants())
-        command_line = [*flags, *_GLUE_FLAGS, *_GLUE_FLAGS_FOR[isa], f"-I{scratch}"]
+        command_line = [*flags, *glue_flags(isa), f"-I{scratch}"]
         Toolchain(target=TARGETS[isa]).compile(LIBRARY_SOURCES / source, scratch / "glue.o", command_line)
         return (scratch / "glue.o").read_bytes()
 

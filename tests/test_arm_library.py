@@ -108,7 +108,7 @@ def test_a_manifest_that_the_dispatcher_cannot_honour_is_refused(tmp_path, facts
 @pytest.fixture(scope="module")
 def link(tmp_path_factory):
     """Links arm_host.c with a library, and with the harnesses and AWS-LC as `bench` builds them."""
-    others = [peers.build_aws_lc(tmp_path_factory.mktemp("peer"), ISA)]
+    others = [peers.aws_lc_for(ISA)]
     for name in ("probe", "race"):
         others.append(tmp_path_factory.mktemp(name) / f"{name}.so")
         source = Path(native.__file__).with_name("harness") / f"{name}.c"

@@ -49,6 +49,11 @@ __attribute__((aligned(64))) void no_operations(uint64_t count) {
     for (; count; count -= 256) __asm__ volatile(".rept 256; nop; .endr");
 }
 
+/* For routines with more arguments than a row holds, so that the rest do not pay for longer rows. */
+void call_with_six(void (*routine)(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t), uint64_t *words) {
+    routine(words[0], words[1], words[2], words[3], words[4], words[5]);
+}
+
 __attribute__((noinline)) static void call(struct lane *lane, uint64_t calls) {
     const struct lane fixed = *lane;
     const arguments *row = fixed.next;

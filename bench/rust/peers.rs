@@ -46,7 +46,7 @@ pub unsafe extern "C" fn ic_ec_ed25519_verify(msg: *const u8, len: usize, sig: &
 }
 
 #[no_mangle]
-pub extern "C" fn dalek_x25519(shared: &mut Bytes, secret: &Bytes, peer: &Bytes) -> i32 {
+pub unsafe extern "C" fn dalek_x25519(shared: *mut Bytes, secret: *const Bytes, peer: *const Bytes) -> i32 {
     let agreed = x25519_dalek::StaticSecret::from(*secret).diffie_hellman(&(*peer).into());
     *shared = agreed.to_bytes();
     agreed.was_contributory().into()

@@ -2,13 +2,13 @@
 
 from dataclasses import asdict
 from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from forge25519.gen.cli.console import JsonOption, messages, progress_bar, results
-from forge25519.gen.cli.generate import KernelOption
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -17,11 +17,21 @@ if TYPE_CHECKING:
     from forge25519.bench.suite import Report
 
 REFUTED = 1
+_RATIOS = {
+    "x best": attrgetter("times_fastest_peer"),
+    "x alike": attrgetter("times_like_for_like"),
+    "x AWS-LC": attrgetter("times_aws_lc"),
+}
 
 
 def bench(
     out: Annotated[Path, typer.Option(help="Folder of generated code.")] = Path("out"),
-    kernels: KernelOption = None,
+    kernels: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--kernel", help="A kernel (mul, x25519) or a library call (ed25519_sign); by default all."
+        ),
+    ] = None,
     seconds: Annotated[int, typer.Option(min=0, help="How long to race.")] = 20,
     leakage: Annotated[bool, typer.Option("--leakage", help="Test whether time depends on secrets.")] = False,
     samples: Annotated[
@@ -29,14 +39,16 @@ def bench(
     ] = 100_000,
     as_json: JsonOption = False,
 ) -> None:
-    """Race the generated code against AWS-LC, s2n-bignum, ic-ec and CryptOpt."""
+    """Race the generated code and the C library against AWS-LC, s2n-bignum and others."""
+    from forge25519.bench.calls import CALLS
     from forge25519.bench.contenders import WrongAnswerError
     from forge25519.bench.leakage import LeakageReport, look_for_leaks
     from forge25519.bench.suite import benchmark
     from forge25519.gen.curves.catalogue import find_routines
     from forge25519.gen.library import scratch_library
 
-    symbols = [routine.kernel.name for routine in find_routines(kernels)] if kernels else []
+    names = [name.lower().removeprefix("forge25519_") for name in kernels or ()]
+    symbols = [name if name in CALLS else find_routines([name])[0].kernel.name for name in names]
     report: Report | LeakageReport
     try:
         with progress_bar() as progress, scratch_library(out) as library:
@@ -65,8 +77,14 @@ def bench(
 
 
 def _print_races(report: "Report") -> None:
-    for kernel, tables in groupby(report.tables, key=lambda table: table.kernel):
-        shown = _table([kernel, "Engine"], ["Cycles", "Ops/s", "x best", "x alike"])
+    for kernel, group in groupby(report.tables, key=lambda table: table.kernel):
+        tables = list(group)
+        ratios = {
+            heading: ratio
+            for heading, ratio in _RATIOS.items()
+            if any(ratio(row) for table in tables for row in table.rows)
+        }
+        shown = _table([kernel, "Engine"], ["Cycles", "Ops/s", *ratios])
         for table in tables:
             shown.add_row(table.mode, style="italic")
             for row in table.rows:
@@ -75,10 +93,7 @@ def _print_races(report: "Report") -> None:
                     row.engine or "run time",
                     f"{row.cycles:,.1f}" if row.cycles < 1000 else f"{row.cycles:,.0f}",
                     f"{row.per_second:,.0f}",
-                    *(
-                        f"{ratio:.2f}" if ratio else ""
-                        for ratio in (row.times_fastest_peer, row.times_like_for_like)
-                    ),
+                    *(f"{ratio(row):.2f}" if ratio(row) else "" for ratio in ratios.values()),
                     style="bold" if row.ours else None,
                 )
         results.print("", shown)

@@ -8,6 +8,7 @@ enum {
     CHUNK = 2 * LANES,   /* items that share an inversion */
     FEWEST = 4,          /* items that are worth a run of all eight lanes */
     GLUE_STACK = 10240,  /* more than the frames of the C functions from a chunk's down */
+    SAVED_REGISTERS = 320, /* with which a single call puts the earlier items' status on the stack */
 };
 
 /* How many of n items go to the lanes. */
@@ -93,8 +94,8 @@ int forge25519_x25519_batch(uint8_t (*shared)[32], const uint8_t (*secret)[32], 
     int all = 1;
     for (size_t i = 0; i < wide; i += CHUNK)
         all &= x25519_chunk(v, shared + i, secret + i, peer + i, at_most(wide - i, CHUNK));
-    if (wide) v->wipe(GLUE_STACK);
     for (size_t i = wide; i < n; i++) all &= forge25519_x25519(shared[i], secret[i], peer[i]);
+    if (n > 1) v->wipe(wide ? GLUE_STACK : SAVED_REGISTERS);
     return all;
 }
 

@@ -2,11 +2,12 @@ import json
 import random
 
 import pytest
-from native_support import for_host, run_command, write_model
+from native_support import HOST, for_host, run_command, write_model
 
-from forge25519.bench import clock, peers, steady, suite
+from forge25519.bench import clock, operations, steady, suite
 from forge25519.bench.contenders import Contender
 from forge25519.bench.cpu import host_cpu
+from forge25519.bench.generated import read_kernels
 from forge25519.bench.operations import OPERATIONS, X25519, x25519
 
 NEG = "bignum_neg_p25519"
@@ -63,21 +64,43 @@ def test_ratios_are_to_the_fastest_peer_and_to_the_fastest_on_the_same_engine():
     ]
 
 
-def test_the_committed_code_and_every_peer_give_right_answers(bench, pytestconfig):
-    status, printed, _ = bench("--out", pytestconfig.rootpath / "out", "--json")
+def test_a_batch_counts_for_each_item_and_against_aws_lcs_single_call():
+    field = [("ours", True, 16, 160), ("AWS-LC 1", False, None, 80), ("other", False, 16, 320)]
+    contenders = [Contender(name, ours, None, "", items=items) for name, ours, items, _ in field]
+    result = steady.Steady([clock.Timing([cycles], 0.1) for *_, cycles in field], hertz=1000, kept=1, runs=1)
+    row = suite.tabulate("", "", contenders, result).rows[0]
+    assert (row.cycles, row.per_second, row.times_fastest_peer, row.times_aws_lc) == (10, 100, 2, 8)
+
+
+def raced(bench, out, monkeypatch):
+    """Who ran in each race of a quick run, and who was left out."""
+    monkeypatch.setattr(operations, "DISTINCT_INPUTS", 32)
+    monkeypatch.setattr(steady, "_ROUNDS_PER_RUN", 2)
+    status, printed, _ = bench("--out", out, "--json")
     assert status == 0
     report = json.loads(printed)
-    names = {
-        (table["kernel"], table["mode"]): " ".join(row["name"] for row in table["rows"])
-        for table in report["tables"]
+    names = {table["kernel"]: " ".join(row["name"] for row in table["rows"]) for table in report["tables"]}
+    assert {table["mode"] for table in report["tables"] if table["kernel"] == X25519} == {
+        "latency",
+        "throughput",
     }
-    assert set(names) == {(kernel, mode) for kernel in OPERATIONS for mode in ("latency", "throughput")}
-    assert all(for_host(x86="x86-64", arm="neoverse-n1") in raced for raced in names.values())
-    assert "libforge25519" in names[X25519, "latency"]
-    for peer in ("AWS-LC", "ic-ec", "s2n-bignum"):
-        assert peer in (names[X25519, "latency"] if peers.have_cargo() else report["left_out"][-1])
-    if peers.have_cargo() and {"adx", "bmi2"} <= host_cpu().features:
-        assert "CryptOpt" in names["bignum_sqr_p25519", "throughput"]
+    assert set(names) >= set(suite.RACES) & {kernel.name for kernel in read_kernels(out, HOST)}
+    return names, report["left_out"]
+
+
+def test_the_committed_code_gives_right_answers(bench, pytestconfig, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    names, _ = raced(bench, pytestconfig.rootpath / "out", monkeypatch)
+    assert all(for_host(x86="x86-64", arm="neoverse-n1") in names[name] for name in OPERATIONS.keys() & names)
+    assert "libforge25519" in names[X25519]
+
+
+@pytest.mark.peers
+def test_every_peer_gives_right_answers(bench, pytestconfig, monkeypatch):
+    names, _ = raced(bench, pytestconfig.rootpath / "out", monkeypatch)
+    assert all(peer in names[X25519] for peer in ("AWS-LC", "ic-ec", "dalek", "s2n-bignum"))
+    if {"adx", "bmi2"} <= host_cpu().features:
+        assert "CryptOpt" in names["bignum_sqr_p25519"]
 
 
 def test_it_says_who_was_left_out_and_which_clock_it_used(bench, tmp_path, monkeypatch):
@@ -88,7 +111,7 @@ def test_it_says_who_was_left_out_and_which_clock_it_used(bench, tmp_path, monke
     assert status == 0
     assert printed.count("plain [x]") == 2
     assert "of future: this CPU lacks avx1024" in printed
-    assert "AWS-LC, s2n-bignum, ic-ec and CryptOpt: cargo" in printed
+    assert "AWS-LC, s2n-bignum, CryptOpt and the Rust crates: cargo" in printed
     assert clock.best_clock().description in printed
 
 
@@ -106,8 +129,28 @@ def test_a_wrong_answer_is_status_1_and_no_figures(bench, tmp_path, body, sympto
 
 
 @pytest.mark.parametrize(
+    ("name", "body", "symptom"),
+    [
+        ("edwards25519_encode", "", "case 0 of edwards25519_encode gave a5a5"),
+        ("edwards25519_decode", for_host(x86="mov $1, %eax", arm="mov x0, #1"), "returned 1, not 0"),
+    ],
+)
+def test_a_wrong_answer_on_bytes_is_status_1(bench, tmp_path, monkeypatch, name, body, symptom):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr(operations, "DISTINCT_INPUTS", 2)
+    write_model(tmp_path, "faulty", {name: body})
+    status, printed, message = bench("--out", tmp_path)
+    assert (status, printed) == (1, "")
+    assert symptom in message
+
+
+@pytest.mark.parametrize(
     ("arguments", "complaint"),
-    [(["--kernel", "mull"], "unknown kernel 'mull'"), (["--kernel", "X25519"], "forge25519 generate")],
+    [
+        (["--kernel", "mull"], "unknown kernel 'mull'"),
+        (["--kernel", "X25519"], "forge25519 generate"),
+        (["--kernel", "forge25519_Ed25519_sign"], "has no ed25519_sign"),
+    ],
 )
 def test_a_kernel_that_cannot_be_raced_is_status_2(bench, tmp_path, arguments, complaint):
     write_model(tmp_path, "plain", {NEG: NEGATE})
