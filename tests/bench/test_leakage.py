@@ -6,8 +6,9 @@ import statistics
 import pytest
 from native_support import for_host, run_command, write_model
 
+from forge25519.bench import operations
 from forge25519.bench.clock import Timing
-from forge25519.bench.leakage import THRESHOLD, WelchTest
+from forge25519.bench.leakage import THRESHOLD, WelchTest, look_for_leaks
 from forge25519.bench.operations import INVERSION, X25519
 
 DELAY = for_host(
@@ -49,3 +50,11 @@ def test_a_planted_branch_on_the_secret_is_caught(tmp_path, monkeypatch, capsys,
     leaks = {finding["name"]: finding["leaks"] for finding in json.loads(printed)["findings"]}
     assert (status, leaks["leaky"], leaks["sound"]) == (1, True, False)
     assert "LEAKS" in run_command(monkeypatch, capsys, *arguments)[1]
+
+
+def test_a_planted_branch_is_caught_in_a_routine_on_points(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(operations, "DISTINCT_INPUTS", 4)
+    write_model(tmp_path, "leaky", {"edwards25519_encode": f"{BRANCH}; {DELAY}"})
+    write_model(tmp_path, "sound", {"edwards25519_encode": DELAY})
+    report = look_for_leaks(tmp_path, ["edwards25519_encode"], samples=2000)
+    assert [finding.leaks for finding in report.findings] == [True, False]
