@@ -12,6 +12,7 @@ from typing import NamedTuple
 WORD_BITS = 64
 WORD_MASK = 2**WORD_BITS - 1
 WORD_BYTES = WORD_BITS // 8
+ROW_WORDS = 8  # of read-only data, so that each row can be a vector
 
 
 def set_bits(number: int) -> list[int]:
@@ -199,6 +200,13 @@ class Builder:
         if key not in self._constants:
             self._constants[key] = Value(bank, constant=key[1])
         return self._constants[key]
+
+    def add_constants(self, words: Sequence[int]) -> int:
+        """Append whole rows to the read-only data, and return the offset of the first."""
+        rows, padded = self.function.constants, (*words, *[0] * (-len(words) % ROW_WORDS))
+        offset = WORD_BYTES * ROW_WORDS * len(rows)
+        rows += (padded[at : at + ROW_WORDS] for at in range(0, len(padded), ROW_WORDS))
+        return offset
 
     def argument(self) -> Value:
         """The next argument of the function."""

@@ -147,6 +147,8 @@ class Graph:
         """The entry whose number has these bits, lowest first."""
         if len(entries) != 2 ** len(index):
             raise ValueError(f"{len(index)} index bits need {2 ** len(index)} entries, not {len(entries)}")
+        if not index:
+            return self.element(entries[0])
         return self._node("lookup", tuple(index), *map(self.element, entries))
 
     def ask(self, question: str, *operands: Expression) -> Parity:

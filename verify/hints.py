@@ -156,12 +156,13 @@ class ValueHint(_Words):
     formula: FormulaText | None = None
     words: tuple[Constant | Reference, ...]
     divsteps: DivstepsHint | None = None
-    index: Annotated[tuple[Name, ...], Field(max_length=MAX_INDEX_BITS)] = ()
+    index: Annotated[tuple[Name, ...], Field(max_length=MAX_INDEX_BITS)] | None = None
     entries: tuple[FormulaText, ...] = ()
 
     @model_validator(mode="after")
     def _check_entries(self) -> Self:
-        if len(set(self.index)) < len(self.index) or len(self.entries) not in (0, 2 ** len(self.index)):
+        index = self.index or ()
+        if len(set(index)) < len(index) or len(self.entries) not in (0, 2 ** len(index)):
             raise ValueError("an index has distinct bits, and an entry for each of its values or none at all")
         return self
 

@@ -53,9 +53,8 @@ class LoopRun(SymbolicRun):
         self._trail: list[_Visit] = []
         self._symbols = 0
         self._bits: dict[str, list[str]] = defaultdict(list)
-        self._looked_up = {
-            word for each in hints.values if each.index and not each.entries for word in each.words
-        }
+        constants = (each for each in hints.values if each.index is not None and not each.entries)
+        self._looked_up = {word for each in constants for word in each.words}
         for bit in hints.bits:
             if WRITTEN.fullmatch(bit.word):
                 self._bits[bit.word].append(bit.name)

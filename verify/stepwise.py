@@ -156,8 +156,8 @@ class _Proof:
             if (word := self._word(reference)) is None:
                 return False
             words.append(word)
-        if hint.index:
-            return self._prove_look_up(hint, tuple(words))
+        if hint.index is not None:
+            return self._prove_look_up(hint, hint.index, tuple(words))
         if hint.formula is None:
             self._learn_input(hint, tuple(words))
             return True
@@ -171,13 +171,13 @@ class _Proof:
         self._learn(hint.name, value, meaning)
         return True
 
-    def _prove_look_up(self, hint: ValueHint, words: tuple[Word, ...]) -> bool:
+    def _prove_look_up(self, hint: ValueHint, names: Sequence[str], words: tuple[Word, ...]) -> bool:
         """Try every index. Without entries the words must come out as numbers, which say what they mean."""
         known, layout = self.known, hint.layout
         operands = [name for text in hint.entries for name in self.names(text)]
-        if not (known.bits.keys() >= set(hint.index) and known.values.keys() >= set(operands)):
+        if not (known.bits.keys() >= set(names) and known.values.keys() >= set(operands)):
             return False
-        bits, values = [known.bits[name] for name in hint.index], [known.values[name] for name in operands]
+        bits, values = [known.bits[name] for name in names], [known.values[name] for name in operands]
         if len(set(bits)) < len(bits):
             raise Undecided(f"the index of {hint.name} has one bit twice")
         entries: list[Expression] = [self._read(text, known.meanings) for text in hint.entries]

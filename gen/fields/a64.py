@@ -144,6 +144,17 @@ class A64(Words):
             x if x is y else self.op("select.mi", x, y, flags) for x, y in zip(if_set, if_clear, strict=True)
         ]
 
+    def select_if_equal(
+        self, word: Value, number: int, if_so: Sequence[Value], if_not: Sequence[Value]
+    ) -> list[Value]:
+        flags = self.op("flags.cmp", word, number)
+        return [
+            x if x is y else self.op("select.ne", y, x, flags) for x, y in zip(if_so, if_not, strict=True)
+        ]
+
+    def constants_address(self) -> Value:
+        return self.op("alu.in_page", self.op("alu.page"))
+
     def bit_at(self, array: Value, position: Value) -> Value:
         word = self.op("load.indexed", self.op("alu.address", array), self.shift_right(position, 6))
         return self.signed_field(self.op("alu.lsrv", word, position), 0, 1)

@@ -134,6 +134,16 @@ class Words(ABC):
         """One of two lists of words, by bit 63 of a word."""
 
     @abstractmethod
+    def select_if_equal(
+        self, word: Value, number: int, if_so: Sequence[Value], if_not: Sequence[Value]
+    ) -> list[Value]:
+        """One of two lists of words, by whether a word is this small number."""
+
+    @abstractmethod
+    def constants_address(self) -> Value:
+        """A pointer to the function's read-only data."""
+
+    @abstractmethod
     def bit_at(self, array: Value, position: Value) -> Value:
         """The bit of an array on the stack at a public position."""
 

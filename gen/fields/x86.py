@@ -109,6 +109,15 @@ class Baseline(Words):
             flags = self.op("test", word, word)
         return [self.op("cmov.s", y, x, flags) for x, y in zip(if_set, if_clear, strict=True)]
 
+    def select_if_equal(
+        self, word: Value, number: int, if_so: Sequence[Value], if_not: Sequence[Value]
+    ) -> list[Value]:
+        flags = self.op("test.equal", word, number)
+        return [x if x is y else self.op("cmov.z", y, x, flags) for x, y in zip(if_so, if_not, strict=True)]
+
+    def constants_address(self) -> Value:
+        return self.op("lea.constants")
+
     def bit_at(self, array: Value, position: Value) -> Value:
         word = self.op("load.indexed", self.shift_right(position, 6), array)
         return self.op("sbb", 0, 0, self.op("bt", word, position))

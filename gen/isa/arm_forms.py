@@ -39,6 +39,8 @@ store           | m   | z       | str {i0:z}, {o0}                  |
 alu.constant    | r   | i       | mov {o0}, {i0}                    |
 alu.movk        | r   | r i i   | movk {o0}, {i1}, lsl {i2}         | tied
 alu.address     | r   | m       | add {o0}, {i0:at}                 |
+alu.page        | r   |         | adrp {o0}, {constants}            |
+alu.in_page     | r   | r       | add {o0}, {i0}, :lo12:{constants} |
 alu.add         | r   | z z     | add {o0}, {i0:z}, {i1:z}          |
 alu.addi        | r   | r i     | add {o0}, {i0}, {i1}              |
 alu.sub         | r   | z z     | sub {o0}, {i0:z}, {i1:z}          |

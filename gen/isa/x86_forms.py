@@ -47,6 +47,7 @@ and            | r       | r rmi   | and {o0}, {i1}                      | flags
 or             | r       | r rmi   | or {o0}, {i1}                       | flags=COZ tied commutes=0,1
 xor            | r       | r rmi   | xor {o0}, {i1}                      | flags=COZ tied commutes=0,1
 test           | Z       | r r     | test {i0}, {i1}                     | flags=COZ
+test.equal     | Z       | r i     | cmp {i0}, {i1}                      | flags=COZ
 shl            | r       | r i     | shl {o0}, {i1}                      | flags=COZ tied
 shr            | r       | r i     | shr {o0}, {i1}                      | flags=COZ tied
 sar            | r C     | r i     | sar {o0}, {i1}                      | flags=COZ tied

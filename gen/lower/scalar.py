@@ -13,7 +13,7 @@ from forge25519.gen.fields.words import Words
 from forge25519.gen.ir import WORD_BITS, WORD_BYTES, WORD_MASK, Address, Bank, Space, Value
 from forge25519.gen.lower.facts import Cut, Facts
 from forge25519.gen.lower.predicates import PREDICATES, pack
-from forge25519.verify.errors import InputError
+from forge25519.gen.lower.scanning import Rounds, Scanner, is_constant
 
 
 class Element(NamedTuple):
@@ -35,20 +35,23 @@ class ScalarLowering:
 
     def __init__(self, kernel: Kernel, engine: Words) -> None:
         self.engine, self.builder, self.choices = engine, engine.builder, engine.choices
-        self.field, self.facts = Saturated(engine), Facts()
+        self.field, self.scanner, self.facts = Saturated(engine), Scanner(engine), Facts()
         self.elements: dict[Node, Element] = {}
         self.flags: dict[Node, Flag] = {}
         self.integers: dict[Node, Natural] = {}
-        self.rounds: dict[Node, tuple[Value, range]] = {}  # the counter, which runs down to 0
+        self.rounds: dict[Node, Rounds] = {}
         self.wanted: dict[Node, Need] = dict.fromkeys(kernel.outputs, Need.CANONICAL)
         self._arrays: dict[Node, Value] = {}
         self._users: defaultdict[Node, list[Node]] = defaultdict(list)
+        self._entries: set[Node] = set()  # of look-ups
         self._find_users(kernel.nodes)
 
     def _find_users(self, nodes: Sequence[Node]) -> None:
         for node in nodes:
             for arg in node.args:
                 self._users[arg].append(node)
+            if node.op is Op.LOOKUP:
+                self._entries.update(node.entries)
             if node.loop:
                 self._find_users(node.loop.body)
 
@@ -97,11 +100,8 @@ class ScalarLowering:
         """Emit the instructions for one node."""
         if node.op in (Op.INPUT, Op.STATE, Op.ROUND):
             return
-        if node.op in (Op.LOOKUP, Op.ROUND_CONSTANT) or node.scale > 1:
-            raise InputError(
-                f"{node.name} needs a table of tuples, Constants or a multiple of the round, which only a "
-                "batched kernel can have; look up one element at a time, by bits at t plus a constant"
-            )
+        if node.by_round and self._is_only_tabled(node):
+            return
         self.begin(node)
         if node.op in (*PREDICATES, Op.BOTH):
             self._predicate(node)
@@ -114,6 +114,10 @@ class ScalarLowering:
             self.integers[node] = self._masked(node)
         elif node.op is Op.CONSTANT:
             self.elements[node] = Element(self.field.naturals.constant(node.value), str(node.value))
+        elif node.op is Op.LOOKUP:
+            self._look_up(node, node.index, node.entries)
+        elif node.by_round:
+            self._look_up(node, (), (node,))
         elif node.op is Op.TO_FIELD:
             self.record(node, self.integers[node.args[0]], None)
         else:
@@ -122,13 +126,33 @@ class ScalarLowering:
             self.builder.note = self.choices.place = node.name
             self.record(node, self.field.reduce(number, need), formula)
 
+    def _is_only_tabled(self, node: Node) -> bool:
+        """Whether it is only an entry in tables of constants, which are stored whole."""
+        users = self._users[node]
+        is_tabled = all(user.op is Op.LOOKUP and all(map(is_constant, user.entries)) for user in users)
+        return is_tabled and node not in self.wanted
+
+    def rounds_of(self, entries: Sequence[Node]) -> Rounds | None:
+        """Those of the loop with which these constants change, if any does."""
+        return next((self.rounds[entry.args[0]] for entry in entries if entry.by_round), None)
+
+    def _look_up(self, node: Node, index: Sequence[Node], entries: Sequence[Node]) -> None:
+        hint = {"index": [self.flags[bit].name for bit in index]}
+        if all(map(is_constant, entries)):
+            table = self.scanner.stored(entries, self.rounds_of(entries))
+        else:
+            elements = [self.within(entry, Need.NARROW) for entry in entries]
+            table, hint["entries"] = [each.number for each in elements], [each.name for each in elements]
+        self.record(node, self.scanner.scan([self.flags[bit].word for bit in index], table), None)
+        self.facts.look_ups[self.elements[node].name] = hint
+
     def _need(self, node: Node) -> Need:
         """Reduce once, where the value is made: as far as its strictest user needs, or the plan says."""
         need = self.wanted.get(node, Need.LAZY)
         for user in self._users[node]:
             if user.op in (Op.INVERT, Op.PACK, *PREDICATES):
                 return Need.CANONICAL
-            if user.op in (Op.MUL, Op.SELECT):
+            if user.op in (Op.MUL, Op.SELECT) or node in self._entries:
                 need = min(need, Need.NARROW)
         if need is Need.LAZY and self.choices.pick("carry", ("lazy", "eager")) == "eager":
             return Need.NARROW
@@ -185,7 +209,9 @@ class ScalarLowering:
                 word = self.field.naturals.padded(self.integers[node.args[0]], SIZE)[index]
                 return engine.signed_field(word, bit, 1)
         counter, rounds = self.rounds[node.args[1]]
-        last = rounds[-1] + node.value
+        last = node.scale * rounds[-1] + node.value
+        if node.scale > 1:
+            counter = engine.times(counter, self.builder.constant(node.scale))
         if rounds.step < 0:
             return engine.bit_at(self._arrays[node.args[0]], engine.plus(counter, last))
         [position], _ = engine.subtract([self.builder.constant(last)], [counter])
