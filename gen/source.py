@@ -105,7 +105,7 @@ def _describe(error: BaseException, source: Path) -> str:
 def _kernels(variables: dict[str, object]) -> dict[str, Kernel]:
     """Each public kernel under the name of its variable, less aliases and imported built-in ones."""
     found = {name: each for name, each in variables.items() if isinstance(each, Kernel)}
-    seen = {id(formula.kernel) for routine in ROUTINES.values() for formula in routine.formulas.values()}
+    seen = {id(formula.kernel) for each in ROUTINES.traced.values() for formula in each.formulas.values()}
     kernels = {}
     for name, kernel in found.items():
         if id(kernel) not in seen and not name.startswith("_"):

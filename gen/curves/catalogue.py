@@ -1,9 +1,10 @@
 """The routines that `generate` knows by name, and the formulas that each may be built from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
-from forge25519.gen.curves import field, order, roots
+from forge25519.gen.curves import edwards, field, multiples, order, roots
 from forge25519.gen.curves.x25519 import three_level_ladder, two_level_ladder, x25519
 from forge25519.gen.dsl import Kernel
 from forge25519.gen.dsl.kernel import scopes_of
@@ -40,6 +41,25 @@ class Routine:
     def kernel(self) -> Kernel:
         """The reference formula; all of them share its name and signature."""
         return next(iter(self.formulas.values())).kernel
+
+
+class Catalogue(Mapping[str, Routine]):
+    """Routines by symbol. Those with tables are traced when first wanted, so that commands start quickly."""
+
+    def __init__(self, ready: Sequence[Routine], **later: Callable[[], Routine]) -> None:
+        self.traced, self._later = {routine.kernel.name: routine for routine in ready}, later
+        self._symbols = (*self.traced, *later)
+
+    def __getitem__(self, symbol: str) -> Routine:
+        if symbol not in self.traced:
+            self.traced[symbol] = self._later[symbol]()
+        return self.traced[symbol]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._symbols)
+
+    def __len__(self) -> int:
+        return len(self._symbols)
 
 
 # Sums and differences pair neighbouring lanes, which is the cheapest shuffle, and each product of
@@ -101,10 +121,15 @@ def _ladder(kernel: Kernel, placement: Placement | Pairing | None = None) -> For
     return Formula(kernel, placement, unrollable=("ladder",))
 
 
+def _by_windows(traced: Callable[[multiples.Method], Kernel]) -> Routine:
+    formulas = {f"{width}-bit windows": Formula(traced(multiples.Method(width))) for width in (4, 5)}
+    [output] = {name_apart(formula.kernel, "res") for formula in formulas.values()}
+    return Routine(formulas, output, top_level=True, specified=True)
+
+
 _RFC_LADDER = x25519(three_level_ladder)
-ROUTINES = {
-    routine.kernel.name: routine
-    for routine in (
+ROUTINES = Catalogue(
+    (
         single(field.bignum_add_p25519),
         single(field.bignum_sub_p25519),
         single(field.bignum_neg_p25519),
@@ -137,8 +162,16 @@ ROUTINES = {
             output="res",
             top_level=True,
         ),
-    )
-}
+        specified(edwards.edwards25519_epadd, output="p3"),
+        specified(edwards.edwards25519_pepadd, output="p3"),
+        specified(edwards.edwards25519_epdouble, output="p3"),
+        specified(edwards.edwards25519_pdouble, output="p3"),
+    ),
+    curve25519_x25519base=partial(_by_windows, multiples.x25519base),
+    edwards25519_scalarmulbase=partial(_by_windows, multiples.scalarmulbase),
+    edwards25519_scalarmuldouble=partial(_by_windows, multiples.scalarmuldouble),
+    edwards25519_scalarmultriple=partial(_by_windows, multiples.scalarmultriple),
+)
 
 
 def _short_name(symbol: str) -> str:
@@ -147,9 +180,9 @@ def _short_name(symbol: str) -> str:
 
 def find_routines(names: Sequence[str] | None) -> list[Routine]:
     """The routines with these symbols or short names (mul, x25519), in any letter case; none means all."""
-    known = ROUTINES | {_short_name(symbol): routine for symbol, routine in reversed(ROUTINES.items())}
+    known = {name: symbol for symbol in reversed([*ROUTINES]) for name in (symbol, _short_name(symbol))}
     for name in names or ():
         if name.lower() not in known:
             raise InputError(unknown("kernel", name, ROUTINES))
-    wanted = {known[name.lower()].kernel.name for name in names} if names else ROUTINES
-    return [routine for symbol, routine in ROUTINES.items() if symbol in wanted]
+    wanted = {known[name.lower()] for name in names} if names else {*ROUTINES}
+    return [ROUTINES[symbol] for symbol in ROUTINES if symbol in wanted]
