@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from forge25519.gen.curves import edwards, field, multiples, order, roots
+from forge25519.gen.curves import edwards, field, montgomery, multiples, order, roots
 from forge25519.gen.curves.x25519 import three_level_ladder, two_level_ladder, x25519
 from forge25519.gen.dsl import Kernel
 from forge25519.gen.dsl.kernel import scopes_of
@@ -162,6 +162,8 @@ ROUTINES = Catalogue(
             output="res",
             top_level=True,
         ),
+        specified(montgomery.curve25519_ladderstep, output="rr"),
+        specified(montgomery.curve25519_pxscalarmul, output="res", top_level=True),
         specified(edwards.edwards25519_epadd, output="p3"),
         specified(edwards.edwards25519_pepadd, output="p3"),
         specified(edwards.edwards25519_epdouble, output="p3"),

@@ -28,26 +28,31 @@ def double(A: Fe, B: Fe) -> tuple[Fe, Fe]:
     return x_double, z_double
 
 
-def three_level_ladder(k: U256, x_1: Fe) -> tuple[Fe, Fe]:
+def double_and_add(swap: Bit, x_1: Fe, x_2: Fe, z_2: Fe, x_3: Fe, z_3: Fe) -> tuple[Fe, Fe, Fe, Fe]:
+    """Twice (x_2 : z_2), or twice (x_3 : z_3) if `swap` is set, and then the sum of the two."""
+    A, B = x_2 + z_2, x_2 - z_2
+    C, D = x_3 + z_3, x_3 - z_3
+    DA, CB = D * A, C * B
+    S, T = DA + CB, DA - CB
+    TT = T**2
+    # The sum is symmetric in the two points, so only the doubling needs the swap.
+    As, Bs = select(swap, C, A), select(swap, D, B)
+    x_double, z_double = double(As, Bs)
+    x_sum, z_sum = S**2, x_1 * TT
+    return x_double, z_double, x_sum, z_sum
+
+
+def three_level_ladder(k: U256, x_1: Fe, rounds: range = FULL_ROUNDS) -> tuple[Fe, Fe]:
     """The RFC's ladder: the fewest multiplications, in three dependent levels."""
 
     def ladder(t: Round, x_2: Fe, z_2: Fe, x_3: Fe, z_3: Fe, last_bit: Bit) -> tuple[Fe | Bit, ...]:
         """One Montgomery ladder step."""
         k_t = k[t]
         swap = last_bit ^ k_t
-        A, B = x_2 + z_2, x_2 - z_2
-        C, D = x_3 + z_3, x_3 - z_3
-        DA, CB = D * A, C * B
-        S, T = DA + CB, DA - CB
-        TT = T**2
-        # The sum is symmetric in the two points, so only the doubling needs the swap.
-        As, Bs = select(swap, C, A), select(swap, D, B)
-        x_double, z_double = double(As, Bs)
-        x_sum, z_sum = S**2, x_1 * TT
-        return x_double, z_double, x_sum, z_sum, k_t
+        return *double_and_add(swap, x_1, x_2, z_2, x_3, z_3), k_t
 
     invariant = {name: name for name in ("x_1", "x_2", "z_2", "x_3", "z_3")}
-    x_2, z_2, x_3, z_3, swap = repeat(FULL_ROUNDS, ladder, 1, 0, x_1, 1, Bit.of(0), invariant=invariant)
+    x_2, z_2, x_3, z_3, swap = repeat(rounds, ladder, 1, 0, x_1, 1, Bit.of(0), invariant=invariant)
     return select(swap, x_3, x_2), select(swap, z_3, z_2)
 
 

@@ -4,11 +4,11 @@ from functools import lru_cache
 from random import Random
 from typing import Any, NamedTuple
 
+from forge25519.verify.field import L as L  # the order of BASE
 from forge25519.verify.field import P
 
 D = -121665 * pow(121666, -1, P) % P
 SQRT_MINUS_ONE = pow(2, (P - 1) // 4, P)
-L = 2**252 + 27742317777372353535851937790883648493
 
 
 class Point(NamedTuple):

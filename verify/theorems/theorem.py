@@ -62,3 +62,8 @@ class Theorem:
 
     def holds_at(self, inputs: Sequence[int], outputs: Sequence[int]) -> bool:
         return self.agrees(list(outputs), list(self.reference(*inputs)))
+
+
+def array(name: str, count: int, maximum: int) -> tuple[Input, ...]:
+    """The numbers behind one pointer."""
+    return tuple(Input(name=f"{name}_{place}", max=maximum, place=place) for place in range(count))
