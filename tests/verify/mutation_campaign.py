@@ -18,9 +18,10 @@ from subjects import ARM_ENGINES, ARM_FOREIGN, ENGINES, FOREIGN, foreign, ours
 
 from forge25519.verify.algebra.claims import Prover
 from forge25519.verify.api import decode, verify_program
+from forge25519.verify.contracts import KNOWN
 from forge25519.verify.counterexamples import candidates
 from forge25519.verify.errors import InputError
-from forge25519.verify.field import join
+from forge25519.verify.field import P, join
 from forge25519.verify.report import Verdict
 
 ISAS = {"EM_X86_64": x86_mutants, "EM_AARCH64": arm_mutants}
@@ -111,6 +112,7 @@ def main():
     parser.add_argument("--kernels", type=int, default=2400, help="at most so many mutants of field kernels")
     parser.add_argument("--ladders", type=int, default=90, help="mutants of the whole X25519")
     parser.add_argument("--vectors", type=int, default=40, help="more, of its vector code and lane tables")
+    parser.add_argument("--orders", type=int, default=0, help="mutants of the x86-64 routines mod L and 8L")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--isa", choices=("x86-64", "aarch64"), default="x86-64")
     options = parser.parse_args()
@@ -130,6 +132,9 @@ def main():
     if options.vectors:
         vectorised = [ours(engines[-1], "curve25519_x25519", "ten limbs, three pairs" if is_arm else None)]
         tally += campaign(vectorised, options.vectors, options.seed, print, isa.VECTOR_PREFIXES)
+    if options.orders:
+        modular = [ours("skylake", name) for name, contract in KNOWN.items() if contract.modulus != P]
+        tally += campaign(modular, -(-options.orders // len(modular)), options.seed, print)
     for (kind, outcome), count in sorted(tally.items()):
         print(f"{kind:20} {outcome:12} {count}")
     raise SystemExit(any(outcome == "WRONGLY PROVED" for _, outcome in tally))
