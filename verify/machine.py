@@ -62,12 +62,14 @@ class Machine(ABC):
     RETURN_ADDRESS_BYTES: ClassVar[int]  # what a call pushes
     RED_ZONE: ClassVar[int]
     DWARF_REGISTERS: ClassVar[Sequence[str]]
+    ITEMS: ClassVar[int] = 1  # that one call works on
+    MEMORY: ClassVar[type[Memory]] = Memory
 
     def __init__(self, program: Program, pool: Pool, *, overlap: bool = True) -> None:
         self.program = program
         self.pool = pool
         skew = -self.RETURN_ADDRESS_BYTES % self.STACK_ALIGNMENT
-        self.memory = Memory(
+        self.memory = self.MEMORY(
             pool, alignment=self.STACK_ALIGNMENT, skew=skew, red_zone=self.RED_ZONE, overlap=overlap
         )
         self.constants: dict[object, Region] = {}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import capstone
@@ -93,15 +93,22 @@ def _instruction(offset: int, text: str, code: bytes, patches: Sequence[Relocati
 
     width = max((each.width for each in operands if isinstance(each, Vector)), default=0)
     mask, zeroing = (masking[1], bool(masking[2])) if masking else (None, False)
-    view = partial(vector.Lanewise, count=width // 64, mask=mask, zeroing=zeroing, legacy=mnemonic[0] != "v")
-    execute = partial(_execute_lanewise, form.execute, view)
+    execute = OnLanes(form.execute, width // 64, mask, zeroing, legacy=mnemonic[0] != "v")
     return Instruction(offset, text, execute, operands, _vector_features(mnemonic, form, width, code))
 
 
-def _execute_lanewise(
-    execute: Callable[..., None], view: Callable[[X86], vector.Lanewise], cpu: X86, *operands: Operand
-) -> None:
-    execute(view(cpu), *operands)
+@dataclass(frozen=True)
+class OnLanes:
+    """The rule of a vector or mask instruction, and how it sees the machine."""
+
+    execute: Callable[..., None]
+    count: int
+    mask: str | None
+    zeroing: bool
+    legacy: bool
+
+    def __call__(self, cpu: X86, *operands: Operand) -> None:
+        self.execute(vector.Lanewise(cpu, self.count, self.mask, self.zeroing, self.legacy), *operands)
 
 
 def _is_plain_nop(code: bytes) -> bool:

@@ -1,0 +1,122 @@
+"""Lowers a whole routine for eight items at once: walks its nodes, loops and outputs."""
+
+from collections.abc import Sequence
+
+from forge25519.gen.dsl import Kernel
+from forge25519.gen.dsl.graph import Kind, Loop, Node, Op
+from forge25519.gen.fields.batched import CARRIED_MAX
+from forge25519.gen.fields.ifma import Vector
+from forge25519.gen.fields.items import Items
+from forge25519.gen.fields.unsaturated import COUNT
+from forge25519.gen.fields.words import Words
+from forge25519.gen.ir import WORD_MASK
+from forge25519.gen.lower.facts import Facts
+from forge25519.gen.lower.items import ItemLowering
+
+STATE_MAX = 2**60  # of a limb that is not carried between rounds: room for a product of carried limbs
+REGISTER_STATE = 2  # elements; a larger state would only be spilled
+
+
+def lower_batch(kernel: Kernel, words: Words, features: frozenset[str]) -> Facts:
+    """Emit the kernel with the builder of the scalar engine, which counts the rounds."""
+    words.choices.block = words.builder.start_block("start", "From the arguments").label
+    walk = _Walk(ItemLowering(Items(words, features)))
+    walk.run(kernel)
+    return walk.items.facts
+
+
+class _Walk:
+    def __init__(self, items: ItemLowering) -> None:
+        self.items, self.engine = items, items.engine
+        self.builder, self.choices = items.builder, items.choices
+
+    def run(self, kernel: Kernel) -> None:
+        items, builder = self.items, self.builder
+        output = builder.argument()
+        for parameters in kernel.arguments.values():
+            pointer = builder.argument()
+            for parameter in parameters:
+                items.argument(parameter, pointer)
+        self._nodes(kernel.nodes)
+        words: list[Vector] = []
+        for node in kernel.outputs:
+            builder.note = self.choices.place = node.name
+            words += items.integers[node] if node.op is Op.PACK else items.reduced(node).vectors
+        if kernel.returned:
+            builder.note = "return value"
+            words.append(items.reduced(kernel.returned).vectors[0])
+        builder.note = "result"
+        for n, word in enumerate(words):
+            self.engine.store(output, n, word)
+
+    def _nodes(self, nodes: Sequence[Node]) -> None:
+        items = self.items
+        for node in nodes:
+            if node.loop:
+                self._loop(node.loop, node.args)
+            elif node.op is Op.RESULT:
+                assert node.args[0].loop
+                state = node.args[0].loop.state[node.value]
+                if node.kind is Kind.BIT:
+                    items.flags[node] = items.flags[state]
+                else:
+                    items.elements[node] = items.elements[state]
+            else:
+                items.lower(node)
+
+    def _loop(self, loop: Loop, args: Sequence[Node]) -> None:
+        items, builder = self.items, self.builder
+        for node in args[len(loop.state) :]:  # once, and not in every round
+            builder.note = node.name
+            if node.kind is Kind.FIELD:
+                items.within(node, CARRIED_MAX)
+            elif node.kind is Kind.INTEGER and node not in items.arrays:
+                items.arrays[node] = self.engine.on_stack(items.integers[node])
+        bounds = [CARRIED_MAX if _is_multiplied(state, loop) else STATE_MAX for state in loop.state]
+
+        def vectors(sources: Sequence[Node]) -> list[Vector]:
+            return [
+                vector
+                for source, bound in zip(sources, bounds, strict=False)
+                for vector in (
+                    [items.flags[source].word] if source.kind is Kind.BIT else items.within(source, bound).vectors
+                )
+            ]
+
+        first = [builder.constant(len(loop.rounds) - 1), *(vector.value for vector in vectors(args))]
+        title = f"{loop.title or loop.name} Rounds {loop.rounds[0]} to {loop.rounds[-1]}."
+        counter, *variables = builder.open_loop(loop.name, title, len(loop.rounds), first)
+        self._enter_block()
+        counter.stays_in_register = True
+        homes = ("registers", "stack")[:: 1 if len(variables) <= COUNT * REGISTER_STATE else -1]
+        for variable in variables * (self.choices.here("home", homes) == "registers"):
+            variable.stays_in_register = True
+
+        def assume(round_number: int) -> None:
+            cut, remaining = items.facts.cut(builder.block, round_number, 1), iter(variables)
+            for state, bound in zip(loop.state, bounds, strict=True):
+                if state.kind is Kind.BIT:
+                    items.record_flag(state, Vector(next(remaining), WORD_MASK), cut)
+                else:
+                    items.record(state, [Vector(next(remaining), bound) for _ in range(COUNT)], state.name, cut)
+
+        outer = dict(items.elements), dict(items.reductions)  # what the body makes does not outlive it
+        assume(loop.rounds[0])
+        items.rounds.update((node, (counter, loop.rounds)) for node in loop.body if node.op is Op.ROUND)
+        self._nodes(loop.body)
+        updates = [vector.value for vector in vectors(loop.next_state)]
+        builder.note = "next round"
+        self.engine.words.close_loop(counter, dict(zip(variables, updates, strict=True)))
+
+        items.elements, items.reductions = outer
+        builder.start_block(f"after_{loop.name}", f"After the {loop.name} loop")
+        self._enter_block()
+        assume(loop.rounds[-1] + loop.rounds.step)
+
+    def _enter_block(self) -> None:
+        self.choices.block, self.choices.place = self.builder.block.label, ""
+        self.items.indices = {}
+
+
+def _is_multiplied(state: Node, loop: Loop) -> bool:
+    return any(node.op is Op.MUL and state in node.args for node in loop.body)

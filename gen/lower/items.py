@@ -1,0 +1,216 @@
+"""Lowers single nodes of a field graph for eight items at once, one to a lane."""
+
+from collections.abc import Sequence
+from functools import partial, reduce
+from typing import NamedTuple
+
+from forge25519.gen.dsl.graph import Kind, Node, Op, P
+from forge25519.gen.dsl.kernel import Parameter
+from forge25519.gen.fields.batched import CARRIED_MAX, LAZY_MAX, Batched, largest, limbs_of
+from forge25519.gen.fields.ifma import LANES, OPERAND_MAX, Vector
+from forge25519.gen.fields.items import PAIR, Items
+from forge25519.gen.fields.saturated import SIZE
+from forge25519.gen.fields.unsaturated import COUNT, P_LIMBS, RADIX, Limbs
+from forge25519.gen.fields.words import SIGN
+from forge25519.gen.ir import WORD_BITS, WORD_MASK, Value
+from forge25519.gen.lower.facts import Cut, Facts
+
+
+class Named(NamedTuple):
+    """The limbs or the words of a number, and how hints refer to it."""
+
+    vectors: Sequence[Vector]
+    name: str
+
+
+class Flag(NamedTuple):
+    """A lowered secret bit, and how hints refer to it."""
+
+    word: Vector
+    name: str
+
+
+class ItemLowering:
+    """Holds what each node has become so far. An element is carried when a user needs that, and no sooner."""
+
+    def __init__(self, engine: Items) -> None:
+        self.engine, self.builder, self.choices = engine, engine.builder, engine.choices
+        self.field, self.facts = Batched(engine), Facts()
+        self.elements: dict[Node, Named] = {}
+        self.flags: dict[Node, Flag] = {}
+        self.integers: dict[Node, Sequence[Vector]] = {}
+        self.arrays: dict[Node, Value] = {}
+        self.rounds: dict[Node, tuple[Value, range]] = {}  # the counter, which runs down to 0
+        self.indices: dict[tuple[Vector, ...], Vector] = {}  # by their bits, for the look-ups of one block
+        self.reductions: dict[Node, Named] = {}
+
+    def record(self, node: Node, limbs: Limbs, formula: str | None, cut: Cut | None = None) -> None:
+        """Make this the node's value from here on."""
+        bounds = [limb.max for limb in limbs]
+        name = self.facts.value(node.name, formula, self._values(limbs), RADIX, bounds, cut)
+        self.elements[node] = Named(limbs, name)
+
+    def record_flag(self, node: Node, word: Vector, cut: Cut | None = None) -> None:
+        """Make this the bit's value from here on."""
+        number = self.engine.numbers.get(word.value)
+        name = self.facts.bit(node.name, word.value, cut) if number is None else str(number & 1)
+        self.flags[node] = Flag(word, name)
+
+    def _values(self, vectors: Sequence[Vector]) -> list[Value]:
+        numbers = self.engine.numbers
+        return [self.builder.constant(numbers[v.value]) if v.value in numbers else v.value for v in vectors]
+
+    def within(self, node: Node, bound: int) -> Named:
+        """The node's limbs, carried now if one could be past the bound."""
+        limbs, name = self.elements[node]
+        if largest(limbs) > bound:
+            note, self.builder.note = self.builder.note, node.name
+            self.record(node, self.field.carry(limbs), name)
+            self.builder.note = note
+        return self.elements[node]
+
+    def reduced(self, node: Node) -> Named:
+        """The four words of the node's value below p."""
+        if node not in self.reductions:
+            limbs, name = self.within(node, CARRIED_MAX)
+            most = sum(limb.max << RADIX * k for k, limb in enumerate(limbs))
+            if most >= P or largest(limbs) > max(P_LIMBS):
+                limbs, most = self.field.canonical(limbs), P - 1
+            words = self.field.join(limbs)
+            self.reductions[node] = Named(
+                words, self.facts.value(node.name, name, self._values(words), WORD_BITS, most)
+            )
+        return self.reductions[node]
+
+    def argument(self, parameter: Parameter, pointer: Value) -> None:
+        """Take an input from the rows behind this pointer."""
+        node, most = parameter.node, parameter.bound.maximum
+        self.builder.note = node.name
+        limits = [min(most >> WORD_BITS * n, WORD_MASK) for n in range(SIZE)]
+        self.integers[node] = [
+            self.engine.load(pointer, SIZE * parameter.place + n, limit) if limit else self.engine.zero
+            for n, limit in enumerate(limits)
+        ]
+        if node.kind is Kind.FIELD:
+            self._split(node, self.integers[node], most)
+
+    def _split(self, node: Node, words: Sequence[Vector], most: int) -> None:
+        name = self.facts.value(node.name, None, self._values(words), WORD_BITS, most)
+        self.record(node, self.field.split(words), name)
+
+    def lower(self, node: Node) -> None:
+        """Emit the instructions for one node."""
+        if node.op in (Op.INPUT, Op.STATE, Op.ROUND, Op.ROUND_CONSTANT):
+            return
+        self.builder.note = self.choices.place = node.name
+        self.builder.block.remarks += [node.equation] * (node.op is not Op.CONSTANT)
+        if node.kind is Kind.BIT:
+            self._flag(node)
+        elif node.op is Op.PACK:
+            *low, last = self.reduced(node.args[0]).vectors
+            top = self.engine.shift_left(self.flags[node.args[1]].word, SIGN)
+            self.integers[node] = [*low, self.engine.bitwise("or", top, last)]
+        elif node.kind is Kind.INTEGER:
+            self.integers[node] = self._masked(node)
+        elif node.op is Op.CONSTANT:
+            self.elements[node] = Named(self.field.constant(node.value), str(node.value))
+        elif node.op is Op.TO_FIELD:
+            words = self.integers[node.args[0]]
+            self._split(node, words, sum(word.max << WORD_BITS * n for n, word in enumerate(words)))
+        elif node.op is Op.LOOKUP:
+            self._look_up(node)
+        else:
+            self.record(node, *self._arithmetic(node))
+
+    def _arithmetic(self, node: Node) -> tuple[Limbs, str]:
+        field = self.field
+        a, b = (self.within(arg, OPERAND_MAX if node.op is Op.MUL else LAZY_MAX) for arg in node.args[-2:])
+        match node.op:
+            case Op.ADD:
+                return field.add(a.vectors, b.vectors), f"{a.name} + {b.name}"
+            case Op.SUB:
+                return field.subtract(a.vectors, b.vectors), f"{a.name} - {b.name}"
+            case Op.MUL:
+                return field.multiply(a.vectors, b.vectors), f"{a.name} * {b.name}"
+        bit = self.flags[node.args[0]]
+        return field.select(bit.word, a.vectors, b.vectors), f"ite({bit.name}, {a.name}, {b.name})"
+
+    def _masked(self, node: Node) -> list[Vector]:
+        neutral = WORD_MASK if node.op is Op.AND else 0
+        masks = [node.value >> WORD_BITS * n & WORD_MASK for n in range(SIZE)]
+        return [
+            word if mask == neutral else self.engine.bitwise(node.op.name.lower(), word, self.engine.constant(mask))
+            for word, mask in zip(self.integers[node.args[0]], masks, strict=True)
+        ]
+
+    def _flag(self, node: Node) -> None:
+        engine, formula = self.engine, None
+        match node.op:
+            case Op.CONSTANT:
+                word = engine.constant(WORD_MASK * node.value)
+            case Op.XOR | Op.BOTH:
+                a, b = (self.flags[arg] for arg in node.args)
+                word = engine.bitwise("xor" if node.op is Op.XOR else "and", a.word, b.word)
+                if same := [flag for flag in (a, b) if flag.word.value is word.value]:
+                    self.flags[node] = same[0]
+                    return
+                formula = f"both({a.name}, {b.name})" if node.op is Op.BOTH else None
+            case Op.IS_ZERO | Op.IS_ODD:
+                words, name = self.reduced(node.args[0])
+                self.builder.function.kept += [word.value for word in words]  # the proof speaks of them all
+                if node.op is Op.IS_ODD:
+                    word = engine.bit(words[0], 0)
+                else:
+                    word = engine.is_zero(reduce(partial(engine.bitwise, "or"), words))
+                formula = f"{node.op.name.lower()}({name})"
+            case Op.BIT:
+                index, position = divmod(node.value, WORD_BITS)
+                word = engine.bit(self.integers[node.args[0]][index], position)
+            case _:
+                counter, rounds = self.rounds[node.args[1]]
+                scaled = engine.words.op("imul.constant", counter, -rounds.step * node.scale)
+                position_word = engine.words.plus(scaled, node.scale * rounds[-1] + node.value)
+                word = engine.bit_at(self.arrays[node.args[0]], position_word)
+        self.record_flag(node, word)
+        if formula:
+            self.facts.predicates[self.flags[node].name] = formula
+
+    def _look_up(self, node: Node) -> None:
+        """Permutes pick among constants, sixteen at a time, and a tree of selects does the rest."""
+        bits = [self.flags[bit].word for bit in node.index]
+        if all(entry.op in (Op.CONSTANT, Op.ROUND_CONSTANT) for entry in node.entries):
+            low = PAIR.bit_length() - 1
+            table, bits = self._permuted(node, bits[:low]), bits[low:]
+        else:
+            table = [self.elements[entry].vectors for entry in node.entries]
+
+        def tree(words: Sequence[Vector], bits: Sequence[Vector]) -> Vector:
+            if not bits:
+                return words[0]
+            half = len(words) // 2
+            return self.engine.select(bits[-1], tree(words[half:], bits[:-1]), tree(words[:half], bits[:-1]))
+
+        limbs = [tree(words, bits) for words in zip(*table, strict=True)]
+        self.record(node, limbs, "TODO")
+
+    def _permuted(self, node: Node, bits: Sequence[Vector]) -> list[Limbs]:
+        """The entry that these bits pick in each run of entries."""
+        engine, entries = self.engine, node.entries
+        if (key := tuple(bits)) not in self.indices:
+            self.indices[key] = engine.index(bits)
+        varying = next((entry for entry in entries if entry.by_round), None)
+        counter, rounds = self.rounds[varying.args[0]] if varying else (None, range(1))
+        rows = []
+        for t in reversed(rounds):  # in the order of the counter
+            numbers = [limbs_of(entry.by_round[t] if entry.by_round else entry.value) for entry in entries]
+            for words in zip(*numbers, strict=True):
+                rows += [(words[at : at + LANES] * LANES)[:LANES] for at in range(0, len(words), LANES)]
+        first, each_round = engine.add_rows(rows), len(rows) // len(rounds)
+        pointer = engine.rows_on(counter, each_round)
+        places = [engine.row(pointer, first + n) for n in range(each_round)]
+        step, each_limb = min(PAIR // LANES, each_round // COUNT), each_round // COUNT
+        picked = [
+            engine.entry(self.indices[key], places[at : at + step], 2**RADIX - 1)
+            for at in range(0, each_round, step)
+        ]
+        return [picked[run :: each_limb // step] for run in range(each_limb // step)]
