@@ -47,7 +47,11 @@ def specification(kernel: Kernel) -> str:
 
 def _other_results(kernel: Kernel) -> dict[str, object]:
     top_bits = {at: _operand(node.args[1]) for at, node in enumerate(kernel.outputs) if node.op is Op.PACK}
-    results = {"top_bits": top_bits, "returns": kernel.returned and _operand(kernel.returned)}
+    results: dict[str, object] = {
+        "top_bits": top_bits,
+        "returns": kernel.returned and _operand(kernel.returned),
+    }
+    results["items"] = kernel.items * (kernel.items > 1)
     return {key: value for key, value in results.items() if value}
 
 

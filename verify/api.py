@@ -23,6 +23,7 @@ from forge25519.verify.specification import specification_path
 from forge25519.verify.stepwise import prove_specified
 from forge25519.verify.toolchain import TARGETS, Toolchain
 from forge25519.verify.x86 import decode as x86
+from forge25519.verify.x86.lockstep import in_lockstep
 
 DECODERS = {"EM_X86_64": x86.decode, "EM_AARCH64": arm.decode}
 DEFAULT_REPRESENTATION = Representation()
@@ -83,6 +84,7 @@ def verify_program(
     """Prove a function that has already been decoded."""
     prover, progress = prover or Prover(), progress or (lambda what, done: None)
     function = program.function
+    program = in_lockstep(program) if contract.items > 1 else program
     report = Report(
         function.name, contract.name, Verdict.UNDECIDED, "", (), (), function.sha256, function.size, ()
     )
@@ -151,6 +153,8 @@ def _with_safety(report: Report, machine: Machine, contract: Contract) -> Report
     """What a completed symbolic run has shown."""
     wipes = not (machine.memory.stack_holds_secret() or machine.vectors_hold_secret())
     statements = {
+        f"That holds for each of {contract.items} items, and none depends on another's inputs. Word n of "
+        f"item i is word {contract.items}n + i of its array.": contract.items > 1,
         f"No branch, address or memory mask depends on an input{' other than k' * contract.any_length}, and "
         "every instruction is on the constant-time list.": True,
         "Every access is in bounds and aligned as it needs, reads only initialised memory, and writes only "

@@ -74,6 +74,11 @@ class Contract:
         return max(1, self.outputs) * len(self.result.word_max)
 
     @property
+    def items(self) -> int:
+        """How many items a call works on. The contract speaks of each."""
+        return self.specification.items if self.specification else 1
+
+    @property
     def returns(self) -> bool:
         return bool(self.specification and self.specification.returned)
 

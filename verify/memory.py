@@ -33,8 +33,8 @@ class Region:
     cells: dict[int, Word] = field(default_factory=dict)
     initialised: dict[int, int] = field(default_factory=dict)  # a bit for each byte of a cell
 
-    def fill(self, words: list[Word]) -> None:
-        self.cells = {CELL * index: word for index, word in enumerate(words)}
+    def fill(self, words: list[Word], stride: int = CELL) -> None:
+        self.cells = {stride * index: word for index, word in enumerate(words)}
         self.initialised = dict.fromkeys(self.cells, 0xFF)
 
 

@@ -63,6 +63,7 @@ class _File(Strict):
     top_bits: dict[int, Text] = Field(default_factory=dict)  # bit 255 of the outputs with these numbers
     returns: Text | None = None
     tables: dict[Name, tuple[Number, ...]] = Field(default_factory=dict)
+    items: Literal[1, 8] = 1  # that one call works on, each as the rest of the file says
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ class Specification:
     outputs: list[Element]
     top_bits: dict[int, Parity]
     returned: Element | None
+    items: int = 1
 
     def evaluate(self, inputs: Mapping[str, int]) -> list[int]:
         """Each output with its top bit, then the return value if there is one."""
@@ -107,6 +109,8 @@ def load_specification(path: Path) -> Specification:
         )
         if each and each.place and not follows:
             raise InputError(f"{path}: at inputs: {each.name} must come right after the place before its own")
+    if file.items > 1 and any(each.by_value for each in file.inputs):
+        raise InputError(f"{path}: at inputs: with several items, none can be by_value")
     if not set(file.top_bits) <= set(range(len(file.outputs))):
         raise InputError(f"{path}: at top_bits: each key must be the number of an output, from 0")
     reader, names = _Reader(), ChainMap[str, Expression]({**file.tables, **integers})
@@ -120,7 +124,7 @@ def load_specification(path: Path) -> Specification:
         raise InputError(f"{path}: at {reader.text[:80]!r}: {reason}") from error
     title = f"{path.name} (sha256 {hashlib.sha256(data).hexdigest()})"
     return Specification(
-        title, file.inputs, reader.graph, integers, reader.states, outputs, top_bits, returned
+        title, file.inputs, reader.graph, integers, reader.states, outputs, top_bits, returned, file.items
     )
 
 

@@ -4,6 +4,7 @@ A formula is traced once into a graph. It knows nothing of limbs, lanes or regis
 way to branch or index on a secret.
 """
 
+from forge25519.gen.dsl.batches import batched
 from forge25519.gen.dsl.graph import P
 from forge25519.gen.dsl.kernel import AtMost, Bytes, Kernel, Reduced, Word, kernel
 from forge25519.gen.dsl.loops import repeat
@@ -26,6 +27,7 @@ __all__ = [
     "Returning",
     "Round",
     "Word",
+    "batched",
     "cswap",
     "invert",
     "is_odd",

@@ -57,6 +57,7 @@ class Kernel:
     formula: Callable[..., Any] | None = field(default=None, compare=False)
     returned: Node | None = None  # the C function's return value, as an unsigned word
     is_signed: bool = False
+    items: int = 1  # that one call works on
 
     def __getstate__(self) -> dict[str, object]:
         """Other processes get the graph alone, so they never run the user's Python."""

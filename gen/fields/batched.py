@@ -71,18 +71,11 @@ class Batched:
             addends = {}
         elif upper.max * BIT_FOLD * unit <= OPERAND_MAX:
             addends, low = {}, {**low, 1: [*low[1], (upper, engine.constant(BIT_FOLD * unit), "low")]}
-        elif self.choices.overall("fold", ("shift", "adds", *["vpmullq"] * engine.has_full_multiply)) == "vpmullq":
+        elif engine.has_full_multiply and self.choices.overall("fold", ("shift", "vpmullq")) == "vpmullq":
             addends = {unit: engine.product(upper, BIT_FOLD)}
         else:  # 19 = 1 + 2 (1 + 8), and the chain doubles anyway
-            addends = {unit: upper, 2 * unit: engine.add(upper, self._eight_times(upper))}
+            addends = {unit: upper, 2 * unit: engine.add(upper, engine.shift_left(upper, 3))}
         return field.scaled(*field.chained(low, addends))
-
-    def _eight_times(self, a: Vector) -> Vector:
-        if self.choices.answers.get("fold") == "adds":
-            for _ in range(3):
-                a = self.engine.add(a, a)
-            return a
-        return self.engine.shift_left(a, 3)
 
     def split(self, words: Sequence[Vector]) -> Limbs:
         """The limbs of a number of four words. The last takes all that is left, up to 52 bits."""

@@ -79,7 +79,9 @@ class _Walk:
                 vector
                 for source, bound in zip(sources, bounds, strict=False)
                 for vector in (
-                    [items.flags[source].word] if source.kind is Kind.BIT else items.within(source, bound).vectors
+                    [items.flags[source].word]
+                    if source.kind is Kind.BIT
+                    else items.within(source, bound).vectors
                 )
             ]
 
@@ -98,7 +100,9 @@ class _Walk:
                 if state.kind is Kind.BIT:
                     items.record_flag(state, Vector(next(remaining), WORD_MASK), cut)
                 else:
-                    items.record(state, [Vector(next(remaining), bound) for _ in range(COUNT)], state.name, cut)
+                    items.record(
+                        state, [Vector(next(remaining), bound) for _ in range(COUNT)], state.name, cut
+                    )
 
         outer = dict(items.elements), dict(items.reductions)  # what the body makes does not outlive it
         assume(loop.rounds[0])

@@ -139,7 +139,9 @@ class ItemLowering:
         neutral = WORD_MASK if node.op is Op.AND else 0
         masks = [node.value >> WORD_BITS * n & WORD_MASK for n in range(SIZE)]
         return [
-            word if mask == neutral else self.engine.bitwise(node.op.name.lower(), word, self.engine.constant(mask))
+            word
+            if mask == neutral
+            else self.engine.bitwise(node.op.name.lower(), word, self.engine.constant(mask))
             for word, mask in zip(self.integers[node.args[0]], masks, strict=True)
         ]
 

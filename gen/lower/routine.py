@@ -16,6 +16,7 @@ from forge25519.gen.fields.saturated import SIZE, Need
 from forge25519.gen.fields.words import Words
 from forge25519.gen.fields.x86 import Adx, Baseline
 from forge25519.gen.ir import WORD_BYTES, Address, Bank, Block, Builder, Function, Space, Value
+from forge25519.gen.lower.batch import lower_batch
 from forge25519.gen.lower.facts import Facts
 from forge25519.gen.lower.hybrid_limbs import HybridLimbs
 from forge25519.gen.lower.hybrid_words import HybridWords
@@ -25,11 +26,13 @@ from forge25519.gen.lower.scalar import ScalarLowering
 from forge25519.gen.lower.state import State, WordState
 from forge25519.gen.placement import Pairing, Placement
 from forge25519.gen.uarch import Model
+from forge25519.verify.errors import InputError
 
 SCALAR_ENGINES: tuple[type[Words], ...] = (Adx, Baseline, A64)
 SHIFTS = ("0", "-1", "1", "-2", "2", "-3", "3", "-5", "5", "-8", "8", "-13", "13")
 COPIES = ("1", "2")  # of a loop's body
 LOOKAHEADS = ("1", "8", "24", "64", "256", "1024", "whole midway", "whole late")
+BATCH_LOOKAHEADS = ("64", "24", "256")
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,9 @@ class Lowered:
 
 def lower(routine: Routine, model: Model, answers: Mapping[str, str]) -> Lowered:
     """Only the model's CPU features matter here: they say which engines and formulas are on offer."""
-    choices, builder = Choices(answers), Builder()
+    choices, builder, is_batch = Choices(answers), Builder(), routine.kernel.items > 1
+    if is_batch and not Ifma.features <= model.features:
+        raise InputError(f"{routine.kernel.name} needs AVX-512 IFMA, which {model.name} lacks; try --uarch zen5")
     formula = choices.overall("formula", [n for n, f in routine.formulas.items() if _runs(f, model)])
     engines = {
         e.name: e for e in SCALAR_ENGINES if e.isa is model.instruction_set and e.features <= model.features
@@ -55,6 +60,8 @@ def lower(routine: Routine, model: Model, answers: Mapping[str, str]) -> Lowered
     engine = engines[choices.overall("engine", list(engines))](builder, choices)
     if isinstance(routine.kernel, ModularKernel):
         facts = lower_modular(routine.kernel, engine)
+    elif is_batch:
+        facts = lower_batch(routine.kernel, engine, model.features)
     else:
         walk = _Walk(routine.formulas[formula], engine, model)
         walk.run()
@@ -64,13 +71,13 @@ def lower(routine: Routine, model: Model, answers: Mapping[str, str]) -> Lowered
     lookahead = {}
     for block in builder.function.blocks:
         choices.block, choices.place = block.label, ""
-        lookahead[block] = choices.here("lookahead", LOOKAHEADS)
+        lookahead[block] = choices.pick("lookahead", BATCH_LOOKAHEADS) if is_batch else choices.here("lookahead", LOOKAHEADS)
     saved = len(model.instruction_set.callee_saved)
     if len(lookahead) == 1:  # only a short routine notices the cost of saving them
         saved = int(choices.here("saved registers", [str(count) for count in range(saved, -1, -1)]))
     elif facts.induction:
         saved = max(0, LOOP_REGISTERS + saved - len(model.instruction_set.registers[Bank.WORD]))
-    name = _vector_engine(routine.formulas[formula]) or engine.name
+    name = Ifma.name if is_batch else _vector_engine(routine.formulas[formula]) or engine.name
     return Lowered(builder.function, facts, choices.asked, name, formula, lookahead, saved)
 
 

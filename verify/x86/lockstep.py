@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from forge25519.verify.errors import InputError
 from forge25519.verify.machine import Instruction, Machine, Program, refuse
 from forge25519.verify.memory import CELL, Memory, Region, Role
 from forge25519.verify.report import Undecided
@@ -151,8 +152,8 @@ class _Indexing(_OneLane):
 
 def in_lockstep(program: Program) -> Program:
     """The same function, for a machine that runs it on a generic item."""
-    if not issubclass(program.machine, X86):
-        raise Undecided(f"the specification is for {ITEMS} items at once, which takes AVX-512 code")
+    if program.machine is not X86:
+        raise InputError(f"the specification has {ITEMS} items, which takes x86-64 code for System V")
     instructions = tuple(replace(each, execute=_rule(each)) for each in program.instructions)
     return Program(program.function, instructions, Lockstep)
 
