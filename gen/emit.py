@@ -60,6 +60,11 @@ def prototype(routine: Routine) -> str:
         length, array = (parameter.node.name for parameter in kernel.parameters)
         inputs = f"uint64_t {length}, const uint64_t *{array}"
         return f"void {kernel.name}(uint64_t {routine.output}[{SIZE}], {inputs});"
+    if kernel.items > 1:
+        rows = {routine.output: SIZE * len(kernel.outputs) + bool(kernel.returned)}
+        rows |= {name: SIZE * len(held) for name, held in kernel.arguments.items()}
+        arrays = ", const ".join(f"uint64_t {name}[{count * kernel.items}]" for name, count in rows.items())
+        return f"void {kernel.name}({arrays});"
     output = f"uint64_t {routine.output}[{SIZE * len(kernel.outputs)}]"
     if kernel.is_packed:
         output = f"uint8_t {routine.output}[{SIZE * WORD_BYTES * len(kernel.outputs)}]"
@@ -88,10 +93,13 @@ def contract(routine: Routine) -> list[str]:
         if parameter.bound.maximum < 2 ** (64 if parameter.bound.by_value else 64 * SIZE) - 1
     ]
     inputs = f"Requires {' and '.join(limits)}." if limits else "Any input is allowed."
+    n = kernel.items
     top_bit = ", but for a packed top bit," * any(node.op is Op.PACK for node in routine.kernel.outputs)
     return [
         *routine.kernel.summary.splitlines(),
         f"{inputs} The output is below p{top_bit} and may overlap the inputs.",
+        *[f"That is for each of {n} items: word w of item i is word {n}w + i of its array."] * (n > 1),
+        *["What an item returns is the last word of its output."] * (n > 1 and bool(kernel.returned)),
     ]
 
 

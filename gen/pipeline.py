@@ -10,13 +10,15 @@ from random import Random
 from typing import NamedTuple
 
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.curves.catalogue import Routine
+from forge25519.gen.curves.catalogue import Routine, batch_routines
 from forge25519.gen.emit import aliases, assembly, contract, header, prototype
+from forge25519.gen.fields.ifma import Ifma
 from forge25519.gen.files import check_writable, install, locked
 from forge25519.gen.hints import hints
 from forge25519.gen.manifest import MANIFEST, Entry, Manifest, Modelled, load_manifest
 from forge25519.gen.options import NO_OPTIONS, Options
 from forge25519.gen.plan import Plan, load_plan, plan_name
+from forge25519.gen.search.batches import search_batch
 from forge25519.gen.search.formulas import search_formula
 from forge25519.gen.search.modelled import climb, search
 from forge25519.gen.source import UserRoutine, load_routines
@@ -95,13 +97,16 @@ def generate(
     NotProved if a check fails; either way that model's folder is unchanged.
     """
     models, routines = find_models(uarch), load_routines(kernels, source)
+    wanted = _by_model(models, routines, options, with_batches=not kernels and source is None)
+    models = [model for model in models if wanted[model.name]]
     for model in models:
-        model.with_options(options)
         check_folder(out / model.name)
     tasks = [
         Task(routine, model, _saved_plan(routine, model, out / model.name), options, uarch, cc)
         for model in models
-        for routine in sorted(routines, key=lambda routine: not routine.top_level)  # the longest first
+        for routine in sorted(
+            wanted[model.name], key=lambda routine: not routine.top_level
+        )  # the longest first
     ]
     proved: dict[str, dict[str, Proved]] = {model.name: {} for model in models}
     manifests = {}
@@ -109,11 +114,21 @@ def generate(
         for n, result in pool.run(make, tasks, progress):
             model = tasks[n].model
             (done := proved[model.name])[result.symbol] = result
-            if len(done) == len(routines):
+            if len(done) == len(wanted[model.name]):
                 manifests[model.name] = publish(
-                    out / model.name, model, [done[r.kernel.name] for r in routines]
+                    out / model.name, model, [done[r.kernel.name] for r in wanted[model.name]]
                 )
     return [manifests[model.name] for model in models]
+
+
+def _by_model(
+    models: Sequence[Model], routines: list[Routine], options: Options, *, with_batches: bool
+) -> dict[str, list[Routine]]:
+    """Only models with IFMA get batch kernels. If there is none, asking for one is an error in lowering."""
+    capable = [model for model in models if Ifma.features <= model.with_options(options).features]
+    plain = [routine for routine in routines if routine.kernel.items == 1 or not capable]
+    every = routines + batch_routines() if capable and with_batches else routines
+    return {model.name: every if model in capable else plain for model in models}
 
 
 def make(task: Task, progress: Progress) -> Proved:
@@ -186,7 +201,7 @@ def _plan(routine: Routine, model: Model, saved: Saved | None, given: Options, p
         if _hashes(rebuilt) == _hashes(plan):  # the same instructions, for other registers or another goal
             candidate = climb(candidate, Random(plan.seed), 1.0, progress)
             return Planned(candidate, candidate.plan(plan.seed))
-    searcher = search_formula if routine.specified else search
+    searcher = search_batch if routine.kernel.items > 1 else search_formula if routine.specified else search
     candidate = searcher(routine, model, seed=options.seed or 0, progress=progress)
     return Planned(candidate, candidate.plan(options.seed or 0))
 

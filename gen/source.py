@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
+from forge25519.gen.curves.batches import BATCHES
 from forge25519.gen.curves.catalogue import ROUTINES, Formula, Routine, find_routines
 from forge25519.gen.dsl import Kernel
 from forge25519.gen.dsl.graph import Op
@@ -50,7 +51,7 @@ def routine_for(kernel: Kernel, source: Path | None = None) -> UserRoutine:
     """The routine for one formula. Its values are renamed where C or the specification needs that."""
     if isinstance(kernel, ModularKernel):
         raise InputError(f"{kernel.name} works modulo {kernel.modulus_name}; your own kernels work modulo p")
-    if reason := objection(kernel.name, {*ROUTINES, *KNOWN}):
+    if reason := objection(kernel.name, {*ROUTINES, *BATCHES, *KNOWN}):
         code = getattr(kernel.formula, "__code__", None)
         place = f"{code.co_filename}:{code.co_firstlineno}: " if code else ""
         example = "fe_formula" if objection(f"fe_{kernel.name}", ()) else f"fe_{kernel.name}"

@@ -37,8 +37,10 @@ def specification(kernel: Kernel) -> str:
     ]
     steps, outputs = list(_steps(kernel.nodes)), [_operand(node) for node in kernel.outputs]
     nodes = list(chain(*scopes_of(kernel.nodes)))
-    is_plain = not any(each.place for each in kernel.parameters) and not any(
-        node.op in (Op.LOOKUP, Op.ROUND_CONSTANT) or node.scale > 1 for node in nodes
+    is_plain = (
+        kernel.items == 1
+        and not any(each.place for each in kernel.parameters)
+        and not any(node.op in (Op.LOOKUP, Op.ROUND_CONSTANT) or node.scale > 1 for node in nodes)
     )
     file = {"version": 1 if is_plain else 2, "inputs": inputs, "steps": steps, "outputs": outputs}
     tables = {n.name: [hex(n.by_round[t]) for t in sorted(n.by_round)] for n in nodes if n.by_round}

@@ -113,11 +113,12 @@ def base_multiple(scalar: U256, method: Method) -> Extended:
 
 def odd_multiples(point: Affine, method: Method) -> list[Addend]:
     """The table for a point that is not known beforehand."""
-    points = [extended(point)]
-    twice = cached(double(points[0]))
-    while len(points) < 2 ** (method.width - 1):
-        points.append(add(points[-1], twice))
-    return list(map(cached, points))
+    last = extended(point)
+    twice = cached(double(last))
+    table: list[Addend] = [cached(last)]
+    while len(table) < 2 ** (method.width - 1):
+        table.append(cached(last := add(last, twice)))
+    return table
 
 
 def base_multiples(exponent: int, method: Method) -> list[Addend]:

@@ -14,7 +14,7 @@ from forge25519.gen.lower.facts import Facts
 from forge25519.gen.lower.items import ItemLowering
 
 STATE_MAX = 2**60  # of a limb that is not carried between rounds: room for a product of carried limbs
-REGISTER_STATE = 2  # elements; a larger state would only be spilled
+MOST_IN_REGISTERS = 24  # vectors of a loop's state
 
 
 def lower_batch(kernel: Kernel, words: Words, features: frozenset[str]) -> Facts:
@@ -51,6 +51,7 @@ class _Walk:
 
     def _nodes(self, nodes: Sequence[Node]) -> None:
         items = self.items
+        captured = {arg for node in nodes if node.loop for arg in node.args[len(node.loop.state) :]}
         for node in nodes:
             if node.loop:
                 self._loop(node.loop, node.args)
@@ -63,14 +64,14 @@ class _Walk:
                     items.elements[node] = items.elements[state]
             else:
                 items.lower(node)
+            if node in captured and node in items.elements:  # once, and while it is still in registers
+                items.within(node, CARRIED_MAX)
 
     def _loop(self, loop: Loop, args: Sequence[Node]) -> None:
         items, builder = self.items, self.builder
-        for node in args[len(loop.state) :]:  # once, and not in every round
+        for node in args[len(loop.state) :]:
             builder.note = node.name
-            if node.kind is Kind.FIELD:
-                items.within(node, CARRIED_MAX)
-            elif node.kind is Kind.INTEGER and node not in items.arrays:
+            if node.kind is Kind.INTEGER and node not in items.arrays:
                 items.arrays[node] = self.engine.on_stack(items.integers[node])
         bounds = [CARRIED_MAX if _is_multiplied(state, loop) else STATE_MAX for state in loop.state]
 
@@ -90,7 +91,7 @@ class _Walk:
         counter, *variables = builder.open_loop(loop.name, title, len(loop.rounds), first)
         self._enter_block()
         counter.stays_in_register = True
-        homes = ("registers", "stack")[:: 1 if len(variables) <= COUNT * REGISTER_STATE else -1]
+        homes = ("registers", "stack") if len(variables) <= MOST_IN_REGISTERS else ("stack",)
         for variable in variables * (self.choices.here("home", homes) == "registers"):
             variable.stays_in_register = True
 

@@ -180,10 +180,12 @@ class ItemLowering:
     def _look_up(self, node: Node) -> None:
         """Permutes pick among constants, sixteen at a time, and a tree of selects does the rest."""
         bits = [self.flags[bit].word for bit in node.index]
+        hint = {"index": [self.flags[bit].name for bit in node.index]}
         if all(entry.op in (Op.CONSTANT, Op.ROUND_CONSTANT) for entry in node.entries):
             low = PAIR.bit_length() - 1
             table, bits = self._permuted(node, bits[:low]), bits[low:]
         else:
+            hint["entries"] = [self.elements[entry].name for entry in node.entries]
             table = [self.elements[entry].vectors for entry in node.entries]
 
         def tree(words: Sequence[Vector], bits: Sequence[Vector]) -> Vector:
@@ -193,7 +195,8 @@ class ItemLowering:
             return self.engine.select(bits[-1], tree(words[half:], bits[:-1]), tree(words[:half], bits[:-1]))
 
         limbs = [tree(words, bits) for words in zip(*table, strict=True)]
-        self.record(node, limbs, "TODO")
+        self.record(node, limbs, None)
+        self.facts.look_ups[self.elements[node].name] = hint
 
     def _permuted(self, node: Node, bits: Sequence[Vector]) -> list[Limbs]:
         """The entry that these bits pick in each run of entries."""

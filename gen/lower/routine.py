@@ -52,7 +52,9 @@ def lower(routine: Routine, model: Model, answers: Mapping[str, str]) -> Lowered
     """Only the model's CPU features matter here: they say which engines and formulas are on offer."""
     choices, builder, is_batch = Choices(answers), Builder(), routine.kernel.items > 1
     if is_batch and not Ifma.features <= model.features:
-        raise InputError(f"{routine.kernel.name} needs AVX-512 IFMA, which {model.name} lacks; try --uarch zen5")
+        raise InputError(
+            f"{routine.kernel.name} needs AVX-512 IFMA, which {model.name} lacks; try --uarch zen5"
+        )
     formula = choices.overall("formula", [n for n, f in routine.formulas.items() if _runs(f, model)])
     engines = {
         e.name: e for e in SCALAR_ENGINES if e.isa is model.instruction_set and e.features <= model.features
@@ -71,7 +73,9 @@ def lower(routine: Routine, model: Model, answers: Mapping[str, str]) -> Lowered
     lookahead = {}
     for block in builder.function.blocks:
         choices.block, choices.place = block.label, ""
-        lookahead[block] = choices.pick("lookahead", BATCH_LOOKAHEADS) if is_batch else choices.here("lookahead", LOOKAHEADS)
+        lookahead[block] = (
+            choices.pick("lookahead", BATCH_LOOKAHEADS) if is_batch else choices.here("lookahead", LOOKAHEADS)
+        )
     saved = len(model.instruction_set.callee_saved)
     if len(lookahead) == 1:  # only a short routine notices the cost of saving them
         saved = int(choices.here("saved registers", [str(count) for count in range(saved, -1, -1)]))

@@ -25,7 +25,7 @@ def needs_adapter(kernel: Kernel) -> bool:
 
 def _longest(kernel: Kernel) -> int:
     """The most elements behind one pointer."""
-    return max(map(len, kernel.arguments.values()), default=1)
+    return max(map(len, kernel.arguments.values()), default=1) * kernel.items
 
 
 def adapter(candidate: Candidate) -> str:
@@ -36,7 +36,8 @@ def adapter(candidate: Candidate) -> str:
     count = 1 + len(kernel.arguments)
     registers, slots = isa.arguments[2:count], range(0, WORD_BYTES * (count - len(isa.arguments)), WORD_BYTES)
     results = WORD_BYTES * (len(slots) + len(slots) % 2)
-    size, words = results + ELEMENT_BYTES * len(kernel.outputs), range(0, ELEMENT_BYTES, WORD_BYTES)
+    outputs = (len(kernel.outputs) + (kernel.items > 1)) * kernel.items  # a batch stores what it returns
+    size, words = results + ELEMENT_BYTES * outputs, range(0, ELEMENT_BYTES, WORD_BYTES)
     # A longer array is made by repeating the input.
     array = range(size, size + ELEMENT_BYTES * _longest(kernel) * (_longest(kernel) > 1), WORD_BYTES)
     copies, size = [((at - size) % ELEMENT_BYTES, at) for at in array], array.stop

@@ -226,6 +226,7 @@ def _ternary_functions() -> dict[int, Callable[[Word, Word, Word], Word]]:
             if combine(left, right) not in found:
                 found[combine(left, right)] = partial(joined, combine, left, right)
                 by_size[-1].append(combine(left, right))
+    found[0xE2] = lambda a, b, c: a & b | c & (ONES - b)  # a choice, in which a known b leaves one operand
     return found
 
 
