@@ -8,7 +8,7 @@ from operator import xor
 from forge25519.verify import keybits
 from forge25519.verify.expressions import Masked, Parity
 from forge25519.verify.field import WORD_MAX, Value, join
-from forge25519.verify.terms import Symbol, Term, Word, bits, cone
+from forge25519.verify.terms import Symbol, Term, Word, bits, cone, substitute
 
 MAX_BITS = 4  # that one bit or one choice is made from
 
@@ -31,8 +31,8 @@ class InputBits:
         if len(symbols) > 1 or symbols[0] not in self._places:
             return None
         name, at = self._places[symbols[0]]
-        tries = ([(self._integers[name].bit(64 * at + bit), [bit])] for bit in range(64))
-        return next(filter(None, (_decided_by(word, symbols, sources) for sources in tries)), None)
+        bit = _likely_position(word, symbols[0])
+        return _decided_by(word, symbols, [(self._integers[name].bit(64 * at + bit), [bit])])
 
     def integer(self, words: Sequence[Word]) -> Masked | None:
         """The input that the words are, with some of its bits cleared or set."""
@@ -50,6 +50,14 @@ class InputBits:
                 keep[at] |= (pair == [0, 1]) << bit
                 ones[at] |= (pair == [1, 1]) << bit
         return self._integers.get(name, Masked(name, 0)).masked(join(keep, 64), join(ones, 64))
+
+
+def _likely_position(word: Word, symbol: Symbol) -> int:
+    """The bit of the symbol that decides the word, if one does. Pattern n has the positions with bit n set."""
+    order = cone([word])
+    patterns = [0, *(sum(1 << at for at in range(64) if at >> n & 1) for n in range(6))]
+    plain, *others = (substitute(order, {symbol: pattern})[order[-1]] for pattern in patterns)
+    return sum(1 << n for n, other in enumerate(others) if other != plain)
 
 
 def _value(word: Word, symbols: Sequence[Symbol], given: Mapping[int, int]) -> int | None:

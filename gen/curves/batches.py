@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from forge25519.gen.curves import field
+from forge25519.gen.curves import field, roots
 from forge25519.gen.curves.edwards import Affine, Projective, add, cached
 from forge25519.gen.curves.multiples import (
     SHORT_BITS,
@@ -71,6 +71,7 @@ BATCHES: dict[str, Callable[[], Kernel]] = {
     "curve25519_x25519_x8": lambda: batched(kernel(curve25519_x25519)),
     "curve25519_x25519base_x8": lambda: batched(kernel(curve25519_x25519base)),
     "edwards25519_scalarmulbase_x8": lambda: batched(kernel(edwards25519_scalarmulbase)),
+    "edwards25519_decode_pair_x8": lambda: batched(roots.edwards25519_decode_pair),
     "bignum_inv16_p25519": lambda: kernel(bignum_inv16_p25519),
     "bignum_mul_p25519_x8": lambda: batched(field.bignum_mul_p25519),
 }

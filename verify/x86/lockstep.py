@@ -37,6 +37,7 @@ class _Rows(Memory):
     def __init__(self, pool: Pool, *, alignment: int, skew: int, red_zone: int, overlap: bool) -> None:
         super().__init__(pool, alignment=alignment, skew=skew, red_zone=red_zone, overlap=overlap)
         self._rows: set[tuple[Region, int]] = set()
+        self._constants: dict[tuple[Region, int], Lanes] = {}
 
     def load(self, address: Word, size: int) -> Word:
         self._check_not_in_row(address, size)
@@ -50,8 +51,10 @@ class _Rows(Memory):
         region, offset = self._locate(address, ROW)
         first = super().load(address, CELL)
         if region.role is Role.CONSTANTS:
-            words = [first, *(Memory.load(self, address + at, CELL) for at in range(CELL, ROW, CELL))]
-            return [first] if words.count(first) == ITEMS else words
+            if (region, offset) not in self._constants:
+                words = [Memory.load(self, address + at, CELL) for at in range(0, ROW, CELL)]
+                self._constants[region, offset] = [first] if words.count(first) == ITEMS else words
+            return self._constants[region, offset]
         if offset % ROW or (region.role is Role.STACK and (region, offset) not in self._rows):
             raise Undecided(MIXES_ITEMS)
         return [first]
