@@ -10,7 +10,7 @@ from random import Random
 from typing import NamedTuple
 
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.curves.catalogue import Routine, batch_routines
+from forge25519.gen.curves.catalogue import BATCHES, Routine
 from forge25519.gen.emit import aliases, assembly, contract, header, prototype
 from forge25519.gen.fields.ifma import Ifma
 from forge25519.gen.files import check_writable, install, locked
@@ -127,7 +127,7 @@ def _by_model(
     """Only models with IFMA get batch kernels. If there is none, asking for one is an error in lowering."""
     capable = [model for model in models if Ifma.features <= model.with_options(options).features]
     plain = [routine for routine in routines if routine.kernel.items == 1 or not capable]
-    every = routines + batch_routines() if capable and with_batches else routines
+    every = [*BATCHES.values(), *routines] if capable and with_batches else routines
     return {model.name: every if model in capable else plain for model in models}
 
 

@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
-from forge25519.gen.curves.batches import BATCHES
-from forge25519.gen.curves.catalogue import ROUTINES, Formula, Routine, find_routines
+from forge25519.gen.curves.catalogue import BATCHES, ROUTINES, Formula, Routine, find_routines
 from forge25519.gen.dsl import Kernel
 from forge25519.gen.dsl.graph import Op
 from forge25519.gen.dsl.kernel import scopes_of

@@ -66,7 +66,7 @@ def bignum_inv16_p25519(x: Sixteen) -> list[Fe]:
 
 
 # Tables take a while to compute, so each is traced when it is asked for.
-BATCHES: dict[str, Callable[[], Kernel]] = {
+KERNELS: dict[str, Callable[[], Kernel]] = {
     "edwards25519_scalarmultriple_x8": lambda: batched(kernel(edwards25519_scalarmultriple)),
     "curve25519_x25519_x8": lambda: batched(kernel(curve25519_x25519)),
     "curve25519_x25519base_x8": lambda: batched(kernel(curve25519_x25519base)),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from forge25519.gen.curves import edwards, field, montgomery, multiples, order, roots
+from forge25519.gen.curves import batches, edwards, field, montgomery, multiples, order, roots
 from forge25519.gen.curves.x25519 import three_level_ladder, two_level_ladder, x25519
 from forge25519.gen.dsl import Kernel
 from forge25519.gen.dsl.kernel import scopes_of
@@ -176,15 +176,26 @@ ROUTINES = Catalogue(
 )
 
 
+def _for_batches(traced: Callable[[], Kernel]) -> Routine:
+    return specified(traced(), output="res", top_level=True)
+
+
+# What a model with IFMA has besides.
+BATCHES = Catalogue((), **{name: partial(_for_batches, traced) for name, traced in batches.KERNELS.items()})
+
+
 def _short_name(symbol: str) -> str:
     return symbol.split("_")[1]
 
 
 def find_routines(names: Sequence[str] | None) -> list[Routine]:
-    """The routines with these symbols or short names (mul, x25519), in any letter case; none means all."""
-    known = {name: symbol for symbol in reversed([*ROUTINES]) for name in (symbol, _short_name(symbol))}
+    """The routines with these symbols or short names (mul, x25519), in any case; none means all ROUTINES."""
+    symbols = [*ROUTINES, *BATCHES]
+    known = {name: symbol for symbol in reversed(symbols) for name in (symbol, _short_name(symbol))}
     for name in names or ():
         if name.lower() not in known:
-            raise InputError(unknown("kernel", name, ROUTINES))
+            raise InputError(unknown("kernel", name, symbols))
     wanted = {known[name.lower()] for name in names} if names else {*ROUTINES}
-    return [ROUTINES[symbol] for symbol in ROUTINES if symbol in wanted]
+    return [
+        (BATCHES if symbol in batches.KERNELS else ROUTINES)[symbol] for symbol in symbols if symbol in wanted
+    ]

@@ -24,21 +24,15 @@ class Items(Ifma):
     def constant(self, lanes: int | Sequence[int]) -> Vector:
         """A row of read-only data. Loads are plentiful and registers are not, so it stays there."""
         if not isinstance(lanes, int):
-            return Vector(self.row(self._pool, self.add_rows([lanes])), max(lanes))
+            return Vector(self.row(self._pool, self.builder.add_constants(lanes)), max(lanes))
         if lanes not in self._alike:
             self._alike[lanes] = vector = self.constant([lanes] * LANES)
             self.numbers[vector.value] = lanes
         return self._alike[lanes]
 
-    def add_rows(self, rows: Sequence[Sequence[int]]) -> int:
-        """Append to the read-only data, and return the first row's number."""
-        table = self.builder.function.constants
-        table += map(tuple, rows)
-        return len(table) - len(rows)
-
-    def row(self, pointer: Value, number: int) -> Value:
-        """A row of the read-only data, counted from a pointer into it."""
-        return Value(Bank.VECTOR, address=Address(Space.CONSTANT, pointer, VECTOR_BYTES * number))
+    def row(self, pointer: Value, offset: int) -> Value:
+        """A row of the read-only data, at an offset from a pointer into it."""
+        return Value(Bank.VECTOR, address=Address(Space.CONSTANT, pointer, offset))
 
     def rows_on(self, times: Value | None, rows: int) -> Value:
         """A pointer this many rows into the read-only data, times a public word; with none, its start."""
@@ -126,8 +120,10 @@ class Items(Ifma):
             total = Vector(value, 2 ** (n + 1) - 1)
         return total
 
-    def entry(self, index: Vector, rows: Sequence[Value], most: int) -> Vector:
-        """Each item's word of a table of one or two rows."""
+    def entry(self, index: Vector | None, rows: Sequence[Value], most: int) -> Vector:
+        """Each item's word of a table of one or two rows; with no index, of a row that is all alike."""
+        if index is None:
+            return Vector(self.words.op("vload", *rows), most)
         if len(rows) == 1:
             return Vector(self.words.op("vpermq", index.value, *rows), most)
         return Vector(self.words.op("vpermq.two", rows[0], index.value, rows[1]), most)

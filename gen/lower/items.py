@@ -7,10 +7,10 @@ from typing import NamedTuple
 from forge25519.gen.dsl.graph import Kind, Node, Op, P
 from forge25519.gen.dsl.kernel import Parameter
 from forge25519.gen.fields.batched import CARRIED_MAX, LAZY_MAX, Batched, largest, limbs_of
-from forge25519.gen.fields.ifma import LANES, OPERAND_MAX, Vector
+from forge25519.gen.fields.ifma import LANES, OPERAND_MAX, VECTOR_BYTES, Vector
 from forge25519.gen.fields.items import PAIR, Items
 from forge25519.gen.fields.saturated import SIZE
-from forge25519.gen.fields.unsaturated import COUNT, P_LIMBS, RADIX, Limbs
+from forge25519.gen.fields.unsaturated import P_LIMBS, RADIX, Limbs
 from forge25519.gen.fields.words import SIGN
 from forge25519.gen.ir import WORD_BITS, WORD_MASK, Value
 from forge25519.gen.lower.facts import Cut, Facts
@@ -62,6 +62,8 @@ class ItemLowering:
 
     def within(self, node: Node, bound: int) -> Named:
         """The node's limbs, carried now if one could be past the bound."""
+        if node.by_round and node not in self.elements:  # most are only ever entries of a table
+            self._look_up(node, (), [node])
         limbs, name = self.elements[node]
         if largest(limbs) > bound:
             note, self.builder.note = self.builder.note, node.name
@@ -118,7 +120,7 @@ class ItemLowering:
             words = self.integers[node.args[0]]
             self._split(node, words, sum(word.max << WORD_BITS * n for n, word in enumerate(words)))
         elif node.op is Op.LOOKUP:
-            self._look_up(node)
+            self._look_up(node, node.index, node.entries)
         else:
             self.record(node, *self._arithmetic(node))
 
@@ -177,16 +179,16 @@ class ItemLowering:
         if formula:
             self.facts.predicates[self.flags[node].name] = formula
 
-    def _look_up(self, node: Node) -> None:
+    def _look_up(self, node: Node, index: Sequence[Node], entries: Sequence[Node]) -> None:
         """Permutes pick among constants, sixteen at a time, and a tree of selects does the rest."""
-        bits = [self.flags[bit].word for bit in node.index]
-        hint = {"index": [self.flags[bit].name for bit in node.index]}
-        if all(entry.op in (Op.CONSTANT, Op.ROUND_CONSTANT) for entry in node.entries):
+        bits = [self.flags[bit].word for bit in index]
+        hint = {"index": [self.flags[bit].name for bit in index]}
+        if all(entry.op in (Op.CONSTANT, Op.ROUND_CONSTANT) for entry in entries):
             low = PAIR.bit_length() - 1
-            table, bits = self._permuted(node, bits[:low]), bits[low:]
+            table, bits = self._permuted(entries, tuple(bits[:low])), bits[low:]
         else:
-            hint["entries"] = [self.elements[entry].name for entry in node.entries]
-            table = [self.elements[entry].vectors for entry in node.entries]
+            elements = [self.within(entry, WORD_MASK) for entry in entries]
+            table, hint["entries"] = [each.vectors for each in elements], [each.name for each in elements]
 
         def tree(words: Sequence[Vector], bits: Sequence[Vector]) -> Vector:
             if not bits:
@@ -194,28 +196,27 @@ class ItemLowering:
             half = len(words) // 2
             return self.engine.select(bits[-1], tree(words[half:], bits[:-1]), tree(words[:half], bits[:-1]))
 
-        limbs = [tree(words, bits) for words in zip(*table, strict=True)]
-        self.record(node, limbs, None)
+        self.record(node, [tree(words, bits) for words in zip(*table, strict=True)], None)
         self.facts.look_ups[self.elements[node].name] = hint
 
-    def _permuted(self, node: Node, bits: Sequence[Vector]) -> list[Limbs]:
-        """The entry that these bits pick in each run of entries."""
-        engine, entries = self.engine, node.entries
-        if (key := tuple(bits)) not in self.indices:
-            self.indices[key] = engine.index(bits)
+    def _permuted(self, entries: Sequence[Node], bits: tuple[Vector, ...]) -> list[Limbs]:
+        """The entry that these bits pick in each run of sixteen. A row has one limb of eight entries."""
+        engine = self.engine
+        if bits and bits not in self.indices:
+            self.indices[bits] = engine.index(bits)
         varying = next((entry for entry in entries if entry.by_round), None)
         counter, rounds = self.rounds[varying.args[0]] if varying else (None, range(1))
-        rows = []
+        words: list[int] = []
         for t in reversed(rounds):  # in the order of the counter
             numbers = [limbs_of(entry.by_round[t] if entry.by_round else entry.value) for entry in entries]
-            for words in zip(*numbers, strict=True):
-                rows += [(words[at : at + LANES] * LANES)[:LANES] for at in range(0, len(words), LANES)]
-        first, each_round = engine.add_rows(rows), len(rows) // len(rounds)
+            for column in zip(*numbers, strict=True):
+                words += column * max(1, LANES // len(column))
+        first, each_round = self.builder.add_constants(words), len(words) // LANES // len(rounds)
         pointer = engine.rows_on(counter, each_round)
-        places = [engine.row(pointer, first + n) for n in range(each_round)]
-        step, each_limb = min(PAIR // LANES, each_round // COUNT), each_round // COUNT
+        rows = [engine.row(pointer, first + VECTOR_BYTES * n) for n in range(each_round)]
+        step, runs = 1 + (len(entries) > LANES), -(-len(entries) // PAIR)
         picked = [
-            engine.entry(self.indices[key], places[at : at + step], 2**RADIX - 1)
+            engine.entry(self.indices.get(bits), rows[at : at + step], 2**RADIX - 1)
             for at in range(0, each_round, step)
         ]
-        return [picked[run :: each_limb // step] for run in range(each_limb // step)]
+        return [picked[run::runs] for run in range(runs)]

@@ -28,7 +28,9 @@ def _meaning(specification: Specification, text: str, **names: Expression) -> El
 
 def _batch(theorem: Theorem) -> Theorem:
     returned = " The return value is the last word of the output." * theorem.returns
-    return replace(theorem, name=f"{theorem.name}_x{ITEMS}", statement=theorem.statement + returned, items=ITEMS)
+    return replace(
+        theorem, name=f"{theorem.name}_x{ITEMS}", statement=theorem.statement + returned, items=ITEMS
+    )
 
 
 def _undivided(theorem: Theorem) -> Theorem:
@@ -58,7 +60,9 @@ def _prove_ladder(specification: Specification, transcript: Transcript) -> None:
     scalar, point = (specification.integers[each.name] for each in specification.inputs)
     x_1 = specification.graph.element(point.masked(2**rfc7748.U_BITS - 1, 0)).node
     names = [each.keys() for each in specification.states]
-    after_rounds = [state for state, last in zip(specification.states[1:], names, strict=False) if state.keys() == last]
+    after_rounds = [
+        state for state, last in zip(specification.states[1:], names, strict=False) if state.keys() == last
+    ]
     follow_ladder(
         Cones(specification), after_rounds, scalar.input, x_1, length=rfc7748.BITS, fixed=rfc7748.CLAMPED_BITS
     )

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from forge25519.verify import rfc7748
 from forge25519.verify.algebra.judge import Transcript
-from forge25519.verify.expressions import INTEGER_BITS, Element
+from forge25519.verify.expressions import INTEGER_BITS, Element, Expression
 from forge25519.verify.field import P, join
 from forge25519.verify.report import Undecided
 from forge25519.verify.rfc7748 import Ladder
@@ -62,38 +62,54 @@ def _multiple_reference(scalar: int, u: int) -> list[int]:
 
 
 def _prove_multiple(specification: Specification, transcript: Transcript) -> None:
-    """By induction over the loop's states: each value is one of the FORMS of the RFC's state."""
     u_is_zero, cones = _is_zero(specification, 1), Cones(specification)
-    scalar, point = specification.inputs[0].name, {cones.inputs[1]: Form("x_1")}
+    scalar, states = specification.inputs[0].name, specification.states[1:]
+    follow_ladder(cones, states, scalar, cones.inputs[1], length=INTEGER_BITS, given={u_is_zero: 0})
+    for odd, expected in AT_ZERO.items():
+        program, _ = _program(cones, cones.outputs, {}, {u_is_zero: 1, (scalar, 0): odd}, "the result for 0")
+        if [each % P for each in program.run((), int)] != expected:
+            raise Undecided("the result is wrong for the point 0")
+
+
+def follow_ladder(
+    cones: Cones,
+    states: Sequence[Mapping[str, Expression]],
+    scalar: str,
+    x_1: int,
+    *,
+    length: int,
+    fixed: Mapping[int, int] = {},
+    given: Case = {},
+) -> None:
+    """By induction over the states after each round: each value is one of the FORMS of the RFC's state.
+
+    So the outputs are its (x_2, z_2) for a scalar of this length with some bits `fixed`, in the `given` case.
+    """
+    point, fixed = {x_1: Form("x_1")}, {**fixed, -1: 0, -2: 0, length: 0}
 
     def forms(nodes: Sequence[int], known: Mapping[int, Form], t: int, subject: str) -> list[set[Form]]:
         """What each node is after round t, from what is known before it. There is no round -1."""
         possible = [set(FORMS) for _ in nodes]
         near = [(scalar, at) for at in (t + 1, t, t - 1)]
-        for bits in product(*((0, 1) if 0 <= at < INTEGER_BITS else (0,) for _, at in near)):
-            case = {**dict(zip(near, bits, strict=True)), u_is_zero: 0}
+        for bits in product(*((fixed[at],) if at in fixed else (0, 1) for _, at in near)):
+            case = {**dict(zip(near, bits, strict=True)), **given}
             program, leaves = _program(cones, nodes, known, case, subject)
-            found = _forms(program, tuple(known[n] for n in leaves), bits, t == INTEGER_BITS - 1, t >= 0)
+            found = _forms(program, tuple(known[n] for n in leaves), bits, t == length - 1, t >= 0)
             possible = [a & b for a, b in zip(possible, found, strict=True)]
         return possible
 
-    states = specification.states[1:]  # the first is proved along with the first round
-    if len(states) not in (INTEGER_BITS - 1, INTEGER_BITS):
-        raise Undecided(f"one loop must run all {INTEGER_BITS} rounds, or all but the last")
+    if len(states) not in (length - 1, length):
+        raise Undecided(f"the loops must run all {length} rounds, or all but the last")
     known = point
-    for t, state in zip(reversed(range(INTEGER_BITS)), states, strict=False):
+    for t, state in zip(reversed(range(length)), states, strict=False):
         nodes = [each.node for each in state.values() if isinstance(each, Element) and each.node not in point]
         found = forms(nodes, known, t, f"the state after round {t}")
         if not all(found):
             raise Undecided(f"the state after round {t} is not the ladder's")
         known = {node: min(each) for node, each in zip(nodes, found, strict=True)} | point
-    x, z = forms(cones.outputs, known, INTEGER_BITS - 1 - len(states), "the result")
+    x, z = forms(cones.outputs, known, length - 1 - len(states), "the result")
     if Form("x_2", swapped=True) not in x or Form("z_2", swapped=True) not in z:
         raise Undecided("the result is not the ladder's (x_2, z_2)")
-    for odd, expected in AT_ZERO.items():
-        program, _ = _program(cones, cones.outputs, {}, {u_is_zero: 1, (scalar, 0): odd}, "the result for 0")
-        if [each % P for each in program.run((), int)] != expected:
-            raise Undecided("the result is wrong for the point 0")
 
 
 @lru_cache(maxsize=1024)

@@ -34,11 +34,14 @@ class Theorem:
     sampler: Callable[[Random], Sequence[int]] | None = None
     returns: bool = False  # a word, which `reference` and `agrees` then have after the outputs
     top_bits: frozenset[int] = frozenset()  # the outputs that carry a bit above the field element
+    items: int = 1  # that one call works on
 
     def mismatch(self, specification: Specification) -> str | None:
         """How a specification's signature differs from this one. It may admit larger inputs."""
         if (len(specification.inputs), len(specification.outputs)) != (len(self.inputs), self.outputs):
             return f"{self.name} has {len(self.inputs)} inputs and {self.outputs} outputs"
+        if specification.items != self.items:
+            return f"{self.name} works on {self.items} items at once, not {specification.items}"
         if bool(specification.returned) != self.returns or specification.top_bits.keys() != self.top_bits:
             return f"{self.name} differs in having a return value, or an output with a top bit"
         for theirs, ours in zip(specification.inputs, self.inputs, strict=True):
