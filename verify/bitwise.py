@@ -53,7 +53,7 @@ class InputBits:
 
 
 def _likely_position(word: Word, symbol: Symbol) -> int:
-    """The bit of the symbol that decides the word, if one does. Pattern n has the positions with bit n set."""
+    """The bit of the symbol that decides the word, if one does. Pattern n tells bit n of its position."""
     order = cone([word])
     patterns = [0, *(sum(1 << at for at in range(64) if at >> n & 1) for n in range(6))]
     plain, *others = (substitute(order, {symbol: pattern})[order[-1]] for pattern in patterns)

@@ -60,8 +60,9 @@ def inverses(values: Sequence[Fe]) -> list[Fe]:
 
 def bignum_inv16_p25519(x: Sixteen) -> list[Fe]:
     """res := 1/x mod p for each of 16 numbers, and 0 for one that is 0"""
-    zeros = list(map(is_zero, x))
-    found = inverses([select(zero, 1, each) for zero, each in zip(zeros, x, strict=True)])
+    numbers: Sequence[Fe] = x
+    zeros = list(map(is_zero, numbers))
+    found = inverses([select(zero, 1, each) for zero, each in zip(zeros, numbers, strict=True)])
     return [select(zero, 0, each) for zero, each in zip(zeros, found, strict=True)]
 
 

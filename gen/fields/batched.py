@@ -67,10 +67,11 @@ class Batched:
         """The low column plus 19 times the high one, which joins the low one's chain."""
         engine, field = self.engine, self.unsaturated
         upper, unit = field.chained(high, {})
+        addends: dict[int, Vector] = {}
         if not upper.max:
-            addends = {}
-        elif upper.max * BIT_FOLD * unit <= OPERAND_MAX:
-            addends, low = {}, {**low, 1: [*low[1], (upper, engine.constant(BIT_FOLD * unit), "low")]}
+            return field.scaled(*field.chained(low, addends))
+        if upper.max * BIT_FOLD * unit <= OPERAND_MAX:
+            low = {**low, 1: [*low[1], (upper, engine.constant(BIT_FOLD * unit), "low")]}
         elif engine.has_full_multiply and self.choices.overall("fold", ("shift", "vpmullq")) == "vpmullq":
             addends = {unit: engine.product(upper, BIT_FOLD)}
         else:  # 19 = 1 + 2 (1 + 8), and the chain doubles anyway

@@ -22,7 +22,7 @@ from gen_support import (
     plain_x25519,
 )
 
-from forge25519.gen.curves.catalogue import ROUTINES
+from forge25519.gen.curves.catalogue import BATCHES, ROUTINES
 from forge25519.verify.toolchain import TARGETS
 
 MEANINGS = {
@@ -110,7 +110,8 @@ def test_non_canonical_edge_and_aliased_inputs(x25519):
 def test_the_manifest_describes_the_files(name):
     folder = ROOT / "out" / name
     kernels = json.loads((folder / "manifest.json").read_text())["kernels"]
-    assert sorted(kernels) == sorted(ROUTINES) == sorted(path.stem for path in folder.glob("*.S"))
+    expected = [*ROUTINES, *(BATCHES if "avx512ifma" in model(name).features else ())]
+    assert sorted(kernels) == sorted(expected) == sorted(path.stem for path in folder.glob("*.S"))
     for symbol, entry in kernels.items():
         source = (folder / f"{symbol}.S").read_text()
         assert entry["source_sha256"] == hashlib.sha256(source.encode()).hexdigest()

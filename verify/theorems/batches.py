@@ -121,8 +121,8 @@ THEOREMS = (
         f"bignum_inv{INVERSES}_p25519",
         array("x", INVERSES, P - 1),
         INVERSES,
-        f"For all {INVERSES} numbers below p, each output is the inverse of its own input modulo p, or 0 if that "
-        "is 0, whatever the others are. It is below p.",
+        f"For all {INVERSES} numbers below p, each output is the inverse of its own input modulo p, or 0 if "
+        "that is 0, whatever the others are. It is below p.",
         _prove_inverses,
         lambda *values: list(map(rfc7748.invert, values)),
     ),

@@ -79,7 +79,7 @@ def follow_ladder(
     *,
     length: int,
     fixed: Mapping[int, int] = {},
-    given: Case = {},
+    given: Mapping[Bit, int] = {},
 ) -> None:
     """By induction over the states after each round: each value is one of the FORMS of the RFC's state.
 
