@@ -25,7 +25,7 @@ from forge25519.gen.plan import Plan, plan_name
 from forge25519.gen.search.journal import Journal
 from forge25519.gen.search.task import Judge, Task, Tuned, tune_kernel
 from forge25519.gen.source import load_routines
-from forge25519.gen.uarch import Model, find_models
+from forge25519.gen.uarch import Model, find_model
 from forge25519.gen.workers import workers
 from forge25519.verify.errors import InputError
 from forge25519.verify.report import NotProved, Progress, Verdict
@@ -119,9 +119,7 @@ def tune(
 
 
 def _model_to_tune(uarch: str, options: Options, *, timed_here: bool) -> Model:
-    model, *others = find_models(uarch)
-    if others:
-        raise InputError(f"tune takes one model, not --uarch {uarch}; name one (see `forge25519 models`)")
+    model = find_model(uarch)
     if not model.with_options(options).runs_on(host_cpu()) and timed_here:
         raise InputError(
             f"this CPU cannot run code for {model.name}; tune on one that can, or use --judge model"

@@ -5,12 +5,20 @@ from __future__ import annotations
 import hashlib
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StringConstraints,
+    model_validator,
+)
 
 from forge25519 import uarch_models
 from forge25519.bench.cpu import Cpu, host_cpu
@@ -32,6 +40,18 @@ class Uop(NamedTuple):
     cycles: int
 
 
+class Quirks(NamedTuple):
+    """What some cores charge on top. docs/models.md describes each."""
+
+    leads: bool = False
+    false_dependency: bool = False
+    bypass: int = 0
+    reload: int = 0
+
+
+NO_QUIRKS = Quirks()
+
+
 @dataclass(frozen=True, slots=True)
 class Cost:
     """What the simulator charges for one instruction."""
@@ -41,6 +61,7 @@ class Cost:
     slots: int
     late: tuple[int, ...] = ()
     queue: int | None = None
+    quirks: Quirks = field(default=NO_QUIRKS, repr=False)  # see Model.digest
 
     def delay(self, result: int) -> int:
         """Cycles from the start to this result."""
@@ -74,6 +95,10 @@ class _Row(_Table):
     uops: tuple[Annotated[Word, StringConstraints(pattern=r"^\w+(\*[1-9]\d?)?$")], ...]
     slots: Size = 1
     late: tuple[Cycles, ...] = ()
+    leads: StrictBool = False
+    false_dependency: StrictBool = False
+    bypass: Cycles = 0
+    reload: Cycles = 0
     source: Word
 
 
@@ -87,6 +112,7 @@ class _Core(_Table):
     width: Size
     window: Size
     queues: tuple[_Queue, ...] = ()
+    binds_early: StrictBool = False  # a micro-operation gets its port at dispatch
     source: Word
 
 
@@ -152,12 +178,17 @@ class Model(_Table):
         return self.core.width
 
     @cached_property
+    def quirks(self) -> Mapping[str, Quirks]:
+        """Those of each cost key that has any."""
+        return {key: cost.quirks for key, cost in sorted(self._costs.items()) if cost.quirks != NO_QUIRKS}
+
+    @cached_property
     def digest(self) -> str:
         """A hash of the numbers, whatever the file's layout and comments."""
         numbers = sorted(self.features), self.core.width, self.core.window, sorted(self._costs.items())
-        return hashlib.sha256(
-            repr((numbers, [queue.size for queue in self.core.queues])).encode()
-        ).hexdigest()[:16]
+        optional = filter(None, (self.quirks, self.core.binds_early))  # left out, they leave the hash alone
+        hashed = numbers, [queue.size for queue in self.core.queues], *optional
+        return hashlib.sha256(repr(hashed).encode()).hexdigest()[:16]
 
     @cached_property
     def _costs(self) -> dict[str, Cost]:
@@ -168,8 +199,9 @@ class Model(_Table):
             queues = (
                 n for n, q in enumerate(self.core.queues) if uops and uops[0].ports[0] in self.ports[q.ports]
             )
+            quirks = Quirks(*(getattr(row, name) for name in Quirks._fields))
             costs |= dict.fromkeys(
-                names.split(), Cost(row.latency, uops, row.slots, row.late, next(queues, None))
+                names.split(), Cost(row.latency, uops, row.slots, row.late, next(queues, None), quirks)
             )
         return costs
 
@@ -258,3 +290,11 @@ def find_models(name: str) -> list[Model]:
     if models := (known | {"all": builtin_models()}).get(name.lower()):
         return models
     raise InputError(unknown("model", name, [*known, "host", "all", "FILE.toml"]))
+
+
+def find_model(name: str) -> Model:
+    """The same for a command that works on one model."""
+    model, *others = find_models(name)
+    if others:
+        raise InputError(f"this command takes one model, not {name}; name one (see `forge25519 models`)")
+    return model

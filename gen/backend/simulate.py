@@ -6,10 +6,11 @@ starts when its operands and a port allow, oldest first. Caches always hit and b
 
 from collections import deque
 from collections.abc import Sequence
+from dataclasses import replace
 from heapq import heappushpop
 from typing import NamedTuple
 
-from forge25519.gen.backend.ports import Ports
+from forge25519.gen.backend.ports import Booking, BoundPorts, Ports
 from forge25519.gen.ir import Bank, Space
 from forge25519.gen.isa import Isa
 from forge25519.gen.listing import Location, Memory, Op, Section
@@ -42,7 +43,7 @@ def _step(op: Op, model: Model, isa: Isa, *, chained: bool) -> Step:
         if isinstance(place, Memory)
     ]
     is_load = op.form.cost_key in (form.cost_key for form in isa.loads.values())
-    cost = SLOT_ONLY if is_load else model.cost(op.form)
+    cost = SLOT_ONLY if is_load and loads else model.cost(op.form)
     reads: list[tuple[object, int]] = [(p, cost.slack(k)) for k, p in enumerate(op.ins) if isinstance(p, str)]
     writes = [(cell, cost.delay(k)) for k, p in enumerate(op.outs) if (cell := _cell(p, chained=chained))]
     return Step(cost, reads, loads, writes)
@@ -50,21 +51,49 @@ def _step(op: Op, model: Model, isa: Isa, *, chained: bool) -> Step:
 
 def steps_of(ops: Sequence[Op], model: Model, isa: Isa, *, chained: bool) -> list[Step]:
     """A step for each instruction."""
-    return [_step(op, model, isa, chained=chained) for op in ops]
+    return with_quirks([_step(op, model, isa, chained=chained) for op in ops], model)
+
+
+def with_quirks(steps: list[Step], model: Model) -> list[Step]:
+    """The steps with the waits that the model's quirks add. The last step is taken to precede the first."""
+    if not model.quirks:
+        return steps
+    made_at: dict[object, int | None] = {}  # the bypass of the unit that made each register's value
+
+    def delayed(step: Step) -> Step:
+        cost, reads, loads, writes = step
+        _, false_dependency, bypass, reload = cost.quirks
+
+        def extra(state: object) -> int:
+            if not isinstance(state, str):
+                return reload
+            origin = made_at.get(state) if cost.uops else None
+            return 0 if origin is None else abs(origin - bypass)
+
+        waits = [*reads, *((cell, 0) for _, _, cell in loads if cell and reload)]
+        waits += [(state, 0) for state, _ in writes[:false_dependency]]
+        waits = [(state, slack - extra(state)) for state, slack in waits]
+        # An eliminated move hands its operand on as it is, and a load or a zero comes from no unit.
+        origin = bypass if cost.uops else made_at.get(reads[0][0]) if reads else None
+        made_at.update((state, origin) for state, _ in writes)
+        return Step(cost, waits, loads, writes)
+
+    return [delayed(step) for step in steps * 2][len(steps) :]
 
 
 def finish_times(
     steps: Sequence[Step],
     model: Model,
     rounds: int,
-    ports: Ports | None = None,
+    bookings: list[Booking] | None = None,
     dispatches: list[int] | None = None,
 ) -> list[int]:
     """The cycle at which each round of the steps has retired.
 
-    To watch a run, pass `ports` that note their bookings, and a list for the cycle of each dispatch.
+    To watch a run, pass a list for its `bookings`, and one for the cycle of each dispatch.
     """
-    book, width = (ports or Ports()).book, model.width
+    ports = (BoundPorts if model.core.binds_early else Ports)(bookings)
+    book, width = ports.book, model.width
     ready: dict[object, int] = {}
     waiting = [[0] * queue.size for queue in model.core.queues]  # the latest start times in each queue
     window = deque([0] * model.core.window, maxlen=model.core.window)
@@ -77,7 +106,9 @@ def finish_times(
             queue = None if cost.queue is None else waiting[cost.queue]
             if queue and queue[0] * width > slot:
                 slot = queue[0] * width
-            start = dispatched = slot // width
+            if cost.quirks.leads:
+                slot += -slot % width
+            start = dispatched = ports.dispatched = slot // width
             slot += cost.slots
             if dispatches is not None:
                 dispatches.append(dispatched)
@@ -106,11 +137,21 @@ def steady_rounds(length: int, model: Model) -> tuple[int, int]:
     return max(WARM_UP if length < 2 * model.core.window else 1, counted // 2), counted
 
 
+def front_end_bound(steps: Sequence[Step], model: Model) -> float:
+    """Dispatch slots over the width, or a cycle for each instruction that must lead one."""
+    leaders = sum(step.cost.quirks.leads for step in steps) if model.quirks else 0
+    return max(sum(step.cost.slots for step in steps) / model.width, leaders)
+
+
+def round_cycles(times: Sequence[int], counted: int, steps: Sequence[Step], model: Model) -> float:
+    """The mean of the last rounds. A few may retire in a bunch, but none lastingly outruns its dispatch."""
+    return max((times[-1] - times[-1 - counted]) / counted, front_end_bound(steps, model))
+
+
 def steady_cycles(steps: Sequence[Step], model: Model) -> float:
     """Modelled cycles for each round when the steps run again and again."""
     warm_up, counted = steady_rounds(len(steps), model)
-    times = finish_times(steps, model, warm_up + counted)
-    return (times[-1] - times[warm_up - 1]) / counted
+    return round_cycles(finish_times(steps, model, warm_up + counted), counted, steps, model)
 
 
 def repeated_cycles(ops: Sequence[Op], model: Model, isa: Isa, *, chained: bool = True) -> float:
@@ -125,6 +166,28 @@ def section_cycles(section: Section, model: Model, isa: Isa) -> float:
     return finish_times(steps_of(section.ops, model, isa, chained=False), model, 1)[0]
 
 
+def _with_one_fed(section: Section, isa: Isa) -> list[Op]:
+    """A chain of calls feeds only the first array that is read, so the others are as good as constants."""
+    copies = {form.name for forms in (isa.moves, isa.loads, isa.stores) for form in forms.values()}
+    holds: dict[Location, int] = {name: n for n, name in enumerate(isa.arguments)}  # which argument
+    sources: list[int | None] = []
+    for op in section.ops:
+        bases = (p.base for p in op.ins if isinstance(p, Memory) and p.space is Space.ARGUMENT)
+        sources.append(next((holds.get(base, len(isa.arguments)) for base in bases), None))
+        copied = holds.get(op.ins[0]) if op.form.name in copies else None
+        for place in op.outs:
+            holds[place] = len(isa.arguments) if copied is None else copied
+    fed = min((source for source in sources if source is not None), default=None)
+
+    def constant(place: Location) -> Location:
+        return place._replace(space=Space.CONSTANT) if isinstance(place, Memory) else place
+
+    return [
+        op if source in (None, fed) else replace(op, ins=tuple(map(constant, op.ins)))
+        for op, source in zip(section.ops, sources, strict=True)
+    ]
+
+
 def call_ops(section: Section, isa: Isa) -> list[Op]:
     """One call of a function that is this one block: setting its arguments, and saving registers."""
     written = {place for op in section.ops for place in op.outs}
@@ -136,7 +199,7 @@ def call_ops(section: Section, isa: Isa) -> list[Op]:
     return [
         *(op for name in section.entry.values() for op in isa.constant(str(name), Bank.WORD, 0, "")),
         *(Op(isa.stores[Bank.WORD], (slot,), (name,), "") for name, slot in pairs),
-        *section.ops,
+        *_with_one_fed(section, isa),
         *(Op(isa.loads[Bank.WORD], (name,), (slot,), "") for name, slot in pairs),
     ]
 

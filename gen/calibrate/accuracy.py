@@ -8,16 +8,22 @@ from random import Random
 from statistics import correlation
 
 from forge25519.bench.operations import X25519
+from forge25519.gen.backend.simulate import call_ops, repeated_cycles
+from forge25519.gen.calibrate.latency import plain_step
+from forge25519.gen.calibrate.probes import Kit
 from forge25519.gen.calibrate.samples import nudged, replanned, shuffled
 from forge25519.gen.candidate import Candidate
+from forge25519.gen.ir import Bank
 from forge25519.gen.search.images import assemble, images
-from forge25519.gen.search.referee import MODES, PATIENCE
+from forge25519.gen.search.referee import MODES, PATIENCE, score
 from forge25519.gen.search.task import stopwatch_for
 from forge25519.gen.uarch import Model
 
 LADDER = "ladder"
 SAMPLERS = {"in any order": shuffled, "near the plan": nudged, "with any choices": replanned}
 KERNEL_SECONDS = 1.0
+PASSES = 6  # a core may keep to a slow rhythm for a second; a model has none, so the best pass counts
+LOOP_ARGUMENTS = 4  # that the timing loop loads for every call
 
 
 @dataclass(frozen=True)
@@ -57,15 +63,31 @@ def spearman(xs: Sequence[float], ys: Sequence[float]) -> float:
     return correlation(ranks(xs), ranks(ys)) if min(len(set(xs)), len(set(ys))) > 1 else 0.0
 
 
+def as_timed(candidate: Candidate, model: Model) -> tuple[float, ...]:
+    """Modelled cycles for a call and its turn of the timing loop, which is a third of a short kernel."""
+    if not candidate.is_straight:
+        return replace(candidate, model=model).cycles()
+    isa, [section] = model.instruction_set, candidate.listing.sections
+    kit = Kit(isa, model.features)
+    turn = [
+        *[kit.op(kit.branch)] * 3,  # the return, the loop and the call
+        *[kit.op(plain_step(kit, Bank.WORD), {0: kit.counter})] * 2,  # the next row, and the landing pad
+        *[kit.op(isa.loads[Bank.WORD])] * (LOOP_ARGUMENTS - len(section.entry)),
+    ]
+    ops = [*call_ops(section, isa), *turn]
+    return tuple(repeated_cycles(ops, model, isa, chained=chained) for chained in (True, False))
+
+
 def predictions(candidate: Candidate, model: Model, calm: float = inf) -> list[Prediction]:
     """Time a kernel, when the core is about as `calm` as that, and simulate the same instructions."""
     codes = [*images([candidate]), *assemble(["ret"])]
     with stopwatch_for(candidate) as stopwatch:
         stopwatch.calm = calm
-        timed, empty = stopwatch.measure_afresh(
-            codes, list(map(stopwatch.calls, codes)), KERNEL_SECONDS, PATIENCE
-        )
-    name, modelled = candidate.routine.kernel.name, replace(candidate, model=model).cycles()
+        calls = list(map(stopwatch.calls, codes))
+        passes = [stopwatch.measure_afresh(codes, calls, KERNEL_SECONDS / 2, PATIENCE)]
+        passes += [stopwatch.measure(codes, calls, KERNEL_SECONDS / 2 / PASSES) for _ in range(1, PASSES)]
+    timed, empty = (min(of_one, key=score) for of_one in zip(*passes, strict=True))
+    name, modelled = candidate.routine.kernel.name, as_timed(candidate, model)
     return [
         Prediction(
             name,
@@ -79,14 +101,16 @@ def predictions(candidate: Candidate, model: Model, calm: float = inf) -> list[P
     ]
 
 
-def ranking(candidate: Candidate, model: Model, drawn: str, count: int) -> Ranking:
-    """Time and simulate so many schedules of an X25519's ladder, always the same ones."""
+def ranking(candidate: Candidate, model: Model, drawn: str, count: int, seed: int = 0) -> Ranking:
+    """Time and simulate so many schedules of an X25519's ladder, drawn by the seed."""
     assert candidate.routine.kernel.name == X25519
-    random = Random(0)
+    random = Random(seed)
     schedules = [SAMPLERS[drawn](candidate, LADDER, random) for _ in range(count)]
     modelled = [replace(schedule, model=model).block_cycles(LADDER) for schedule in schedules]
     codes = images(schedules, LADDER)
     with stopwatch_for(candidate) as stopwatch:
-        first, second = ([cycles for (cycles,) in stopwatch.measure_all(codes)] for _ in range(2))
+        first, second = (
+            [cycles for (cycles,) in stopwatch.measure_all(codes, passes=PASSES)] for _ in range(2)
+        )
     figures = max(first) / min(first), spearman(modelled, first), spearman(first, second)
     return Ranking(candidate.lowered.engine, drawn, count, *(round(figure, 2) for figure in figures))

@@ -12,7 +12,7 @@ from forge25519.bench.clock import best_clock
 from forge25519.bench.cpu import host_cpu
 from forge25519.bench.operations import X25519
 from forge25519.gen.calibrate.accuracy import SAMPLERS, Prediction, Ranking, predictions, ranking
-from forge25519.gen.calibrate.effective import effective_size
+from forge25519.gen.calibrate.effective import fit_to_arithmetic
 from forge25519.gen.calibrate.hardware import time_probes
 from forge25519.gen.calibrate.measure import measure_core
 from forge25519.gen.calibrate.probes import Kit
@@ -20,9 +20,11 @@ from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import ROUTINES, Routine
 from forge25519.gen.files import check_writable, install
 from forge25519.gen.pipeline import find_plan, quietly
+from forge25519.gen.plan import plan_name
+from forge25519.gen.search.adapter import needs_adapter
 from forge25519.gen.search.images import assemble
 from forge25519.gen.search.stopwatch import Stopwatch
-from forge25519.gen.uarch import BUILTIN, Model, builtin_models, find_models, load_model, model_for
+from forge25519.gen.uarch import BUILTIN, Model, builtin_models, find_model, load_model, model_for
 from forge25519.verify.errors import InputError
 from forge25519.verify.report import Progress
 
@@ -61,17 +63,18 @@ def calibrate(
     with _watchful() as stopwatch:
         description = f"{cpu.brand} ({cpu.identity}), by forge25519 calibrate: {stopwatch.describe()}"
         core = measure_core(kit, partial(time_probes, kit, stopwatch), name, description, progress)
-    progress("Fitting the scalar queue to field arithmetic", 0.85)
-    size = effective_size(core.scalar_queue, lambda size: core.with_effective_queue(size).model())
-    install(out.parent, {out.name: core.with_effective_queue(size).text().encode()})
+    progress("Fitting the choice of ports to field arithmetic", 0.85)
+    install(out.parent, {out.name: fit_to_arithmetic(core).text().encode()})
     return load_model(out)
 
 
-def check_model(uarch: str, *, schedules: int = 60, progress: Progress = quietly) -> Accuracy:
+def check_model(uarch: str, *, schedules: int = 60, seed: int = 0, progress: Progress = quietly) -> Accuracy:
     """Compare a model's figures with this CPU's, over the built-in kernels and random ladder schedules."""
-    cpu, (model, *others) = host_cpu(), find_models(uarch)
-    if others or model.isa != cpu.architecture:
-        raise InputError(f"--check takes one model for this {cpu.architecture} CPU, not {uarch}")
+    cpu, model = host_cpu(), find_model(uarch)
+    if model.isa != cpu.architecture:
+        raise InputError(
+            f"{model.name} is {model.isa}; --check takes a model for this {cpu.architecture} CPU"
+        )
     if schedules not in SCHEDULES:
         raise InputError(f"--schedules is {schedules}; give from {SCHEDULES[0]} to {SCHEDULES[-1]}")
     usable = (m for m in builtin_models() if m.runs_on(cpu) and m.features <= model.features)
@@ -81,8 +84,8 @@ def check_model(uarch: str, *, schedules: int = 60, progress: Progress = quietly
     with _watchful() as stopwatch:
         calm = stopwatch.calm
     found = []
-    for n, routine in enumerate(ROUTINES.values()):
-        progress(f"Timing {routine.kernel.name}", 0.3 * n / len(ROUTINES))
+    for n, routine in enumerate(routines := checked_routines(planned[0])):
+        progress(f"Timing {routine.kernel.name}", 0.3 * n / len(routines))
         found += predictions(_built_in(routine, planned[0]), model, calm)
     by_engine: dict[str, Candidate] = {}
     for ladder in (_built_in(ROUTINES[X25519], builtin) for builtin in planned):
@@ -91,9 +94,18 @@ def check_model(uarch: str, *, schedules: int = 60, progress: Progress = quietly
     rankings = []
     for n, (ladder, drawn) in enumerate(cases := list(product(ladders, SAMPLERS))):
         progress(f"Ranking {ladder.lowered.engine} schedules drawn {drawn}", 0.3 + 0.7 * n / len(cases))
-        rankings.append(ranking(ladder, model, drawn, schedules))
+        rankings.append(ranking(ladder, model, drawn, schedules, seed))
     judged = f"measured on {cpu.brand} ({cpu.identity}): {best_clock().description}"
     return Accuracy(model.name, judged, planned[0].name, found, rankings)
+
+
+def checked_routines(model: Model) -> list[Routine]:
+    """Those that have a built-in plan for the model, and can be timed with no adapter in the figure."""
+    return [
+        routine
+        for name, routine in ROUTINES.items()
+        if (BUILTIN / "plans" / model.name / plan_name(name)).exists() and not needs_adapter(routine.kernel)
+    ]
 
 
 @contextmanager

@@ -1,16 +1,18 @@
-"""The scalar queue's effective size, fitted to field arithmetic.
+"""How the core picks its ports, fitted to field arithmetic.
 
-The simulator picks ports ideally and a core does not, so with the true size it overlaps carry chains
-far better than the hardware. The formula used here is none of the built-in kernels, which are left to
-check the result.
+A simulator that picks them ideally overlaps carry chains far better than the hardware. It can bind them at
+dispatch instead, and a smaller scalar queue stands in for the conflicts that remain. The formula used here is
+none of the built-in kernels, which are left to check the result.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from math import log
+from functools import cache
+from math import dist, log
 from random import Random
 
+from forge25519.gen.calibrate.accuracy import as_timed
 from forge25519.gen.calibrate.capacity import SIZES, least_size
+from forge25519.gen.calibrate.measure import Core
 from forge25519.gen.calibrate.samples import nudged
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import single
@@ -18,7 +20,6 @@ from forge25519.gen.dsl import Fe, kernel
 from forge25519.gen.search.images import images
 from forge25519.gen.search.moves import rechoose
 from forge25519.gen.search.task import stopwatch_for
-from forge25519.gen.uarch import Model
 
 VERSIONS, CHANGES = 16, 4
 
@@ -29,10 +30,10 @@ def exercise(a: Fe, b: Fe) -> Fe:
     return a * b + (a - b) ** 2
 
 
-def effective_size(true_size: int, model_with: Callable[[int], Model]) -> int:
-    """The size at which the simulator is, on average, right about random versions of a formula."""
+def fit_to_arithmetic(core: Core) -> Core:
+    """The core with the binding and the queue that best predict random versions of a formula."""
     random, versions = Random(0), []
-    written = Candidate.build(single(exercise), model_with(true_size), {}, {})
+    written = Candidate.build(single(exercise), core.model(), {}, {})
     [label] = written.blocks
     for _ in range(VERSIONS):
         version = written
@@ -43,9 +44,18 @@ def effective_size(true_size: int, model_with: Callable[[int], Model]) -> int:
     with stopwatch_for(written) as stopwatch:
         timed = stopwatch.measure_all(codes, stopwatch.calls(codes[0]))
 
-    def modelled(size: int) -> float:
-        model = model_with(size)
-        return sum(log(cycles) for version in versions for cycles in replace(version, model=model).cycles())
+    measured = [log(cycles) for figures in timed for cycles in figures]
 
-    goal = sum(log(cycles) for figures in timed for cycles in figures)
-    return least_size(range(SIZES[0], true_size + 1), lambda size: modelled(size) <= goal)
+    @cache
+    def modelled(binds_early: bool, size: int) -> list[float]:
+        model = replace(core, binds_early=binds_early, effective_queue=size).model()
+        return [log(cycles) for version in versions for cycles in as_timed(version, model)]
+
+    def size_for(binds_early: bool) -> int:
+        """That at which the simulator is right on average."""
+        sizes = range(SIZES[0], core.scalar_queue + 1)
+        return least_size(sizes, lambda size: sum(modelled(binds_early, size)) <= sum(measured))
+
+    fits = [(binds_early, size_for(binds_early)) for binds_early in (False, True)]
+    binds_early, size = min(fits, key=lambda fit: dist(modelled(*fit), measured))
+    return replace(core, binds_early=binds_early, effective_queue=size)

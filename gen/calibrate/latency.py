@@ -67,10 +67,13 @@ def _from_paths(table: dict[tuple[int, int], int]) -> Latency:
     return Latency(tuple(results), tuple(late))
 
 
-def _is_step(form: Form, bank: Bank) -> bool:
-    """Whether it combines a register of this bank with another, and needs nothing else."""
-    return len(form.ins) == 2 and all(
-        o.register and not o.fixed and o.bank is bank for o in (form.outs[0], *form.ins)
+def plain_step(kit: Kit, bank: Bank) -> Form:
+    """The first form that combines a register of this bank with another, and needs nothing else."""
+    return next(
+        form
+        for form in kit.keys.values()
+        if len(form.ins) == 2
+        and all(o.register and not o.fixed and o.bank is bank for o in (form.outs[0], *form.ins))
     )
 
 
@@ -89,8 +92,7 @@ def _through_memory(kit: Kit, timer: Timer) -> dict[str, Latency]:
             register, cell = kit.targets[bank][0], kit.cell(bank)
             ops = [kit.op(store, {0: cell}, {0: register}), kit.op(isa.loads[bank], {0: register}, {0: cell})]
             # Some work in the chain, since a core that renames memory may take no time at all.
-            work = next(form for form in kit.keys.values() if _is_step(form, bank))
-            step = kit.op(work, {0: register}, {0: register})
+            step = kit.op(plain_step(kit, bank), {0: register}, {0: register})
             forwarded, alone = timer([Probe([*ops, step, step]), Probe([step, step])])
             found[store.cost_key] = Latency((max(0, round(forwarded - alone)),))
             found[isa.loads[bank].cost_key] = Latency((round(loaded),), direct=bank is Bank.WORD)

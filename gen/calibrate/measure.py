@@ -9,18 +9,19 @@ from functools import reduce
 from operator import or_
 
 from forge25519.gen.calibrate.capacity import SIZES, fitted_size, is_plain, stalls
-from forge25519.gen.calibrate.hardware import COUNT_DOWN
 from forge25519.gen.calibrate.latency import Latency, latencies
 from forge25519.gen.calibrate.ports import Usage, port_usage
 from forge25519.gen.calibrate.probes import Kit, Probe, Timer
+from forge25519.gen.calibrate.quirks import quirks
 from forge25519.gen.ir import Bank, set_bits
-from forge25519.gen.uarch import Model
+from forge25519.gen.uarch import Model, Quirks
 from forge25519.verify.report import Progress
 
+SHIFT = {"x86-64": "shl", "aarch64": "alu"}
 SOURCES = {
     "measured": "Latency from a dependent chain; slots and ports inferred from streams, alone and in pairs.",
     "partly": "Ports as for `measured`. Latency from a round trip less its other half, or a scalar load's.",
-    "assumed": "Not measured: as the subtraction that closes a loop.",
+    "assumed": "Not measured: as a shift, whose ports branches commonly share.",
     "fitted": "The size at which the simulator matches the time of probes that fill it.",
 }
 EFFECTIVE = (
@@ -48,15 +49,12 @@ class Core:
     queues: Mapping[int, int]  # by set of ports
     window: int = SIZES[-1]
     effective_queue: int | None = None
+    binds_early: bool = False
 
     @property
     def scalar_queue(self) -> int:
         """Its true size."""
         return next(iter(self.queues.values()))
-
-    def with_effective_queue(self, size: int) -> "Core":
-        """The same, with this size given to the simulator for the scalar queue."""
-        return replace(self, effective_queue=size)
 
     def text(self) -> str:
         """The model file."""
@@ -75,7 +73,8 @@ class Core:
             alike.setdefault(_toml(row), []).append(key)
         lines = [
             *(f"{key} = {_toml(value)}" for key, value in self.head.items()),
-            f'\n[core]\nwidth = {self.width}\nwindow = {self.window}\nsource = "fitted"\nqueues = [',
+            f'\n[core]\nwidth = {self.width}\nwindow = {self.window}\nsource = "fitted"',
+            f"binds_early = {_toml(self.binds_early)}\nqueues = [",
             *(f"    {_toml(queue)}," for queue in queues),
             "]\n\n[ports]",
             *(
@@ -100,14 +99,14 @@ def measure_core(kit: Kit, timer: Timer, name: str, description: str, progress: 
     delays = latencies(kit, timer)
     progress("Measuring throughput and ports", 0.15)
     instant = [key for key, delay in delays.items() if delay.results == (0,) and not kit.is_access(key)]
-    width, usages = port_usage(kit, timer, instant)
+    width, usages, leaders = port_usage(kit, timer, instant)
+    extras = quirks(kit, timer, delays, leaders)
 
     progress("Measuring the queues and the window", 0.75)
-    count_down = kit.isa.forms[COUNT_DOWN[kit.isa.name]].cost_key
     groups = {usage.ports: "_".join(f"p{n}" for n in set_bits(usage.ports)) for usage in usages.values()}
     groups.pop(0, None)
-    rows = {key: _row(delays[key], usages[key], groups) for key in kit.keys}
-    rows[kit.branch.cost_key] = rows[count_down] | {"source": "assumed"}
+    rows = {key: _row(delays[key], usages[key], extras[key], groups) for key in kit.keys}
+    rows[kit.branch.cost_key] = rows[SHIFT[kit.isa.name]] | {"source": "assumed"}
     multipliers = reduce(or_, (usages[key].ports for key in kit.keys if "mul" in key))
     head = {"version": 1, "name": name, "description": description, "isa": kit.isa.name}
     core = Core(head | {"features": sorted(kit.features)}, width, groups, multipliers, rows, {})
@@ -152,10 +151,11 @@ def _with_queue(core: Core, group: int, probes: Sequence[Probe], timer: Timer) -
     return sized(fitted_size(probes, timer, lambda size: sized(size).model()))
 
 
-def _row(delay: Latency, usage: Usage, groups: Mapping[int, str]) -> dict[str, object]:
+def _row(delay: Latency, usage: Usage, extras: Quirks, groups: Mapping[int, str]) -> dict[str, object]:
     results = delay.results if usage.ports else (0,)
     uops = [groups[usage.ports] + f"*{usage.hold}" * (usage.hold > 1) for _ in range(usage.uops)]
     row: dict[str, object] = {"latency": results if len(results) > 1 else results[0], "uops": uops}
     row |= {"slots": usage.slots} if usage.slots > 1 else {}
     row |= {"late": delay.late} if delay.late else {}
+    row |= {name: value for name, value in extras._asdict().items() if value}
     return row | {"source": "measured" if delay.direct else "partly"}

@@ -7,9 +7,10 @@ either alone, and the ports given here are the simplest that explain those times
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import combinations
+from itertools import combinations, pairwise
 from math import log
 from operator import or_
+from statistics import median
 
 from forge25519.gen.calibrate.probes import NOP, Kit, Probe, Timer
 
@@ -44,8 +45,11 @@ class _Mix:
         return sum(self.counts.values()) + self.extra
 
 
-def port_usage(kit: Kit, timer: Timer, instant: Collection[str]) -> tuple[int, dict[str, Usage]]:
-    """The core's width and each key's use of it. An `instant` key, with no latency, needs no port."""
+def port_usage(kit: Kit, timer: Timer, instant: Collection[str]) -> tuple[int, dict[str, Usage], list[str]]:
+    """The core's width, each key's use of it, and the keys that must lead a cycle's dispatch.
+
+    An `instant` key, with no latency, needs no port.
+    """
     alone = dict(zip(kit.keys, _time(kit, timer, [{key: ALONE} for key in kit.keys]), strict=True))
     each = {key: mix.cycles / ALONE for key, mix in alone.items()}
 
@@ -56,7 +60,7 @@ def port_usage(kit: Kit, timer: Timer, instant: Collection[str]) -> tuple[int, d
     mixes = [*alone.values(), *_time(kit, timer, [balanced(*keys) for keys in combinations(kit.keys, 2)])]
     rates = sorted(mix.instructions / mix.cycles for mix in mixes)
     width = max(1, round(rates[-len(rates) // 100]))  # not the very best, which may be a fused pair
-    slots = _slots(kit, timer, each, mixes, width)
+    slots, leaders = _slots(kit, timer, each, mixes, width)
     usages = {key: Usage(0, 0, 0, slots[key]) for key in instant}
     # Those with most ports go first. One that reads no register may be an idiom, and so goes last.
     for key in sorted(each.keys() - instant, key=lambda key: (kit.reads_nothing(key), each[key], key)):
@@ -74,7 +78,7 @@ def port_usage(kit: Kit, timer: Timer, instant: Collection[str]) -> tuple[int, d
         )
         foreign = 0 if kit.is_access(key) else ~own if own else others
         usages[key] = _likeliest(key, trials, evidence, peers, foreign, width)
-    return width, usages
+    return width, usages, leaders
 
 
 def _time(kit: Kit, timer: Timer, recipes: Sequence[Mapping[str, int]]) -> list[_Mix]:
@@ -88,17 +92,31 @@ def _time(kit: Kit, timer: Timer, recipes: Sequence[Mapping[str, int]]) -> list[
 
 def _slots(
     kit: Kit, timer: Timer, each: Mapping[str, float], mixes: Sequence[_Mix], width: int
-) -> dict[str, int]:
-    """Among enough NOPs an instruction takes the time of so many of them, unless a mix shows less."""
+) -> tuple[dict[str, int], list[str]]:
+    """Among enough NOPs an instruction takes the time of so many of them, unless a mix shows less.
+
+    One that must lead a cycle also wastes the slots before it, so one more NOP is mostly free.
+    """
     [nop] = timer([Probe([NOP])])
-    streams = [kit.stream({key: 1}, min(100, max(6, round(PADDING * each[key] / nop)))) for key in each]
-    slots = {}
-    for key, (probe, repeats), cycles in zip(each, streams, timer([p for p, _ in streams]), strict=True):
+
+    def extra_slots(wanted: Sequence[tuple[str, int]]) -> list[float]:
+        streams = [
+            kit.stream({key: 1}, more + min(100, max(6, round(PADDING * each[key] / nop))))
+            for key, more in wanted
+        ]
+        timed = zip(streams, timer([probe for probe, _ in streams]), strict=True)
+        return [(cycles / nop - len(probe.ops)) / repeats for (probe, repeats), cycles in timed]
+
+    slots, leaders = {}, []
+    for key, extra in zip(each, extra_slots([(key, 0) for key in each]), strict=True):
+        extras = extra_slots([(key, more) for more in range(width)]) if extra >= 0.5 else [extra]
         spare = (
             (width * mix.cycles - mix.instructions) / mix.counts[key] for mix in mixes if key in mix.counts
         )
-        slots[key] = 1 + max(0, int(min((cycles / nop - len(probe.ops)) / repeats, *spare) + 0.3))
-    return slots
+        slots[key] = 1 + max(0, int(min(*extras, *spare) + 0.5))
+        if slots[key] > 1 and width > 1 and median(fewer - more for fewer, more in pairwise(extras)) > 0.5:
+            leaders.append(key)
+    return slots, leaders
 
 
 def _likeliest(

@@ -22,6 +22,7 @@ def calibrate(
         str | None, typer.Option(help="Write nothing; compare this model (a name or FILE.toml) with the CPU.")
     ] = None,
     schedules: Annotated[int, typer.Option(help="Random schedules in each ranking of --check.")] = 60,
+    seed: Annotated[int, typer.Option(help="Draws the schedules of --check.")] = 0,
     as_json: JsonOption = False,
 ) -> None:
     """Measure this CPU and write a cost model, or check one against it."""
@@ -35,7 +36,7 @@ def calibrate(
         if check is None:
             result: Accuracy | Model = api.calibrate(out, force=force, progress=progress)
         else:
-            result = api.check_model(check, schedules=schedules, progress=progress)
+            result = api.check_model(check, schedules=schedules, seed=seed, progress=progress)
     if as_json:
         results.print(to_json(result, indent=2).decode(), soft_wrap=True)
     elif isinstance(result, api.Accuracy):

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from random import Random
 
-from forge25519.gen.candidate import Candidate
+from forge25519.gen.candidate import LATENESS, Candidate
 from forge25519.gen.explain.records import Alternative
 from forge25519.gen.search.modelled import hot_blocks, rivals
 from forge25519.gen.search.moves import ALGORITHM, sweep, topics
@@ -31,12 +31,13 @@ def alternatives(winner: Candidate, progress: Progress) -> list[Alternative]:
     for done, label in enumerate(labels):
         elsewhere = total - winner.block_cycles(label)
         fresh = round(elsewhere + winner.choosing({}, label).block_cycles(label), 2)
+        is_packed = winner.blocks[label].source.lookahead in LATENESS
         found.append(
             Alternative(
                 block=label,
                 topic="order",
                 chosen="searched",
-                option="list scheduler",
+                option="whole-block packing" if is_packed else "list scheduler",
                 cycles=fresh,
                 baseline=total,
             )

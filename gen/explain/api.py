@@ -17,7 +17,7 @@ from forge25519.gen.listing import Section
 from forge25519.gen.options import NO_OPTIONS, Options
 from forge25519.gen.pipeline import find_plan, quietly
 from forge25519.gen.source import load_routines
-from forge25519.gen.uarch import Model, find_models
+from forge25519.gen.uarch import Model, find_model
 from forge25519.verify.errors import InputError
 from forge25519.verify.report import Progress
 
@@ -43,7 +43,7 @@ def explain(
     `sweep` is a number and its values, as in "multiplier=1..6", and `topic` the choice to follow through
     them. `mca` is an llvm-mca command line. Nothing is written. Raises InputError for bad input.
     """
-    model, [routine] = _one_model(uarch), load_routines([kernel], source)
+    model, [routine] = find_model(uarch), load_routines([kernel], source)
     if topic and not sweep:
         raise InputError("a topic is only followed through a sweep; add --sweep, such as multiplier=1..6")
     request = sweeps.parse_sweep(sweep, model) if sweep is not None else None
@@ -87,7 +87,7 @@ def explain_file(
 
     Raises InputError for bad input, and for an instruction that the model does not price.
     """
-    model = _one_model(uarch)
+    model = find_model(uarch)
     request = sweeps.parse_sweep(sweep, model) if sweep is not None else None
     progress(f"Running {path.name}", 0.0)
     code = _load(path, model, function, include_dirs, cc)
@@ -101,13 +101,6 @@ def explain_file(
         blocks=tuple(report_block(stretch, model, mca) for stretch in _foreign(code, model)),
         sweep=sweeps.sweep_code(code, *request, progress) if request else None,
     )
-
-
-def _one_model(uarch: str) -> Model:
-    model, *others = find_models(uarch)
-    if others:
-        raise InputError("explain takes one model; name it with --uarch")
-    return model
 
 
 def _figures(cycles: Sequence[float]) -> tuple[float, float | None]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from forge25519.gen.backend.simulate import Step
-from forge25519.gen.uarch import Cost, Model
+from forge25519.gen.uarch import Cost
 
 SETTLE, COUNTED = 6, 12  # rounds; a chain that spans 1, 2, 3, 4 or 6 rounds is counted exactly
 
@@ -17,11 +17,6 @@ class _Link(NamedTuple):
     round: int
     position: int
     before: "_Link | None"
-
-
-def front_end_bound(steps: Sequence[Step], model: Model) -> float:
-    """Dispatch slots over the width."""
-    return sum(step.cost.slots for step in steps) / model.width
 
 
 def costs_of(step: Step) -> list[Cost]:

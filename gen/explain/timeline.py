@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from forge25519.gen.backend.ports import Ports
-from forge25519.gen.backend.simulate import finish_times, steady_rounds
-from forge25519.gen.explain.bounds import costs_of, critical_path, front_end_bound, port_bound
+from forge25519.gen.backend.ports import Booking
+from forge25519.gen.backend.simulate import finish_times, front_end_bound, round_cycles, steady_rounds
+from forge25519.gen.explain.bounds import costs_of, critical_path, port_bound
 from forge25519.gen.explain.records import BlockReport, Bounds, Hold, Timing
 from forge25519.gen.foreign.code import Line
 from forge25519.gen.foreign.mca import mca_cycles
-from forge25519.gen.uarch import Cost, Model, Uop
+from forge25519.gen.uarch import Model
 
 
 class Stretch(NamedTuple):
@@ -24,38 +24,14 @@ class Stretch(NamedTuple):
     suits_mca: bool = True
 
 
-class _Booking(NamedTuple):
-    ready: int
-    start: int
-    holds: list[tuple[str, int, int]]
-
-
-class _WatchedPorts(Ports):
-    def __init__(self) -> None:
-        super().__init__()
-        self.bookings: list[_Booking] = []
-        self._holds: list[tuple[str, int, int]] = []
-
-    def _first_gap(self, uop: Uop, cycle: int) -> tuple[int, str]:
-        start, port = super()._first_gap(uop, cycle)
-        self._holds.append((port, start, uop.cycles))
-        return start, port
-
-    def book(self, cost: Cost, cycle: int) -> int:
-        self._holds = []
-        start = super().book(cost, cycle)
-        self.bookings.append(_Booking(cycle, start, self._holds))
-        return start
-
-
 def report_block(stretch: Stretch, model: Model, mca: str | None = None) -> BlockReport:
     """Simulate the code as the search does, and show its first counted round."""
     lines, steps = stretch.lines, [line.step for line in stretch.lines]
     warm_up, counted = steady_rounds(len(steps), model) if stretch.repeats else (0, 1)
-    ports, dispatches = _WatchedPorts(), list[int]()
-    times = [0, *finish_times(steps, model, warm_up + counted, ports, dispatches)]
+    log, dispatches = list[Booking](), list[int]()
+    times = [0, *finish_times(steps, model, warm_up + counted, log, dispatches)]
     costs = [cost for step in steps for cost in costs_of(step)]
-    bookings = ports.bookings[warm_up * len(costs) :]
+    bookings = log[warm_up * len(costs) :]
     busy: Counter[str] = Counter(dict.fromkeys((port for group in model.ports.values() for port in group), 0))
     for port, _, cycles in (hold for booking in bookings for hold in booking.holds):
         busy[port] += cycles
@@ -75,7 +51,7 @@ def report_block(stretch: Stretch, model: Model, mca: str | None = None) -> Bloc
         runs=stretch.runs,
         repeats=stretch.repeats,
         instructions=len(texts),
-        cycles=round((times[-1] - times[warm_up]) / counted, 2),
+        cycles=round(round_cycles(times, counted, steps, model), 2),
         bounds=bounds,
         pressure={port: round(cycles / counted, 2) for port, cycles in sorted(busy.items())},
         mca_cycles=mca_cycles(mca, texts, model.instruction_set) if mca and is_compared else None,
@@ -84,7 +60,7 @@ def report_block(stretch: Stretch, model: Model, mca: str | None = None) -> Bloc
 
 
 def _timings(
-    lines: Sequence[Line], dispatches: Sequence[int], bookings: Sequence[_Booking], chain: dict[int, int]
+    lines: Sequence[Line], dispatches: Sequence[int], bookings: Sequence[Booking], chain: dict[int, int]
 ) -> tuple[Timing, ...]:
     zero, remaining = dispatches[0], iter(bookings)
     timings = []

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from forge25519.gen.backend.simulate import SLOT_ONLY, Step, finish_times, steady_cycles
+from forge25519.gen.backend.simulate import SLOT_ONLY, Step, finish_times, steady_cycles, with_quirks
 from forge25519.gen.foreign import arm, x86
 from forge25519.gen.foreign.effects import Effect
 from forge25519.gen.foreign.trace import ARGUMENT, Cell, Event, Loop, loops, trace
@@ -52,6 +52,12 @@ class Code:
         """Its loops, in the order of the code."""
         return loops(self.events)
 
+    @cached_property
+    def _fed(self) -> str:
+        """The first array that it reads, which in a chain of calls is the last call's output."""
+        read = {region for event in self.events for region, _ in event.loaded}
+        return min((region for region in read if region.startswith(ARGUMENT)), default="")
+
     def lines(self, events: Sequence[Event], model: Model, *, chained: bool = False) -> list[Line]:
         """The events as steps. Raises InputError for an instruction that the model does not price."""
         if model.isa != self.isa:
@@ -59,7 +65,9 @@ class Code:
                 f"{self.name} is {self.isa} code and {model.name} is {model.isa}; change --uarch"
             )
         priced = {event: self._price(event, model, chained) for event in dict.fromkeys(events)}
-        return [line for event in events for line in priced[event]]
+        lines = [line for event in events for line in priced[event]]
+        steps = with_quirks([line.step for line in lines], model)
+        return [line._replace(step=step) for line, step in zip(lines, steps, strict=True)]
 
     def call(self, model: Model, *, chained: bool) -> list[Line]:
         """A whole call, after the caller's instructions that set the arguments which it reads."""
@@ -102,19 +110,18 @@ class Code:
                 f"{self.program.describe(event.position)} has no cost on {model.name}, which lacks "
                 f"{', '.join(sorted(lacking))}; choose a model that can run it with --uarch"
             )
-        place = self.program.function.place(instruction.offset)
+        place, fed = self.program.function.place(instruction.offset), self._fed if chained else ""
         return [
-            Line(_step(part, event, model, chained), *(("", "continued") if n else (instruction.text, place)))
+            Line(_step(part, event, model, fed), *(("", "continued") if n else (instruction.text, place)))
             for n, part in enumerate(parts)
         ]
 
 
-def _step(effect: Effect, event: Event, model: Model, chained: bool) -> Step:
+def _step(effect: Effect, event: Event, model: Model, fed: str) -> Step:
     def own(cells: Sequence[Cell]) -> list[Cell]:
-        """In a chain of calls each output is the next call's input."""
         piece, pieces = effect.share
         share = cells[len(cells) * piece // pieces : len(cells) * (piece + 1) // pieces]
-        return [(ARGUMENT if chained and region.startswith(ARGUMENT) else region, at) for region, at in share]
+        return [(fed if fed and region == f"{ARGUMENT} 1" else region, at) for region, at in share]
 
     cost = model.prices[effect.key] if effect.key else SLOT_ONLY
     if effect.share[0]:

@@ -92,14 +92,14 @@ class Stopwatch:
         self.calm = min(self.calm, _crowding(runs))
         return _of_quietest(runs)
 
-    def measure_all(self, images: Sequence[bytes], calls: int = 1) -> list[Figures]:
-        """The same for many, a few at a time. Of two passes, one perhaps crowded, the better counts."""
+    def measure_all(self, images: Sequence[bytes], calls: int = 1, passes: int = 2) -> list[Figures]:
+        """The same for many, a few at a time. Some passes may be crowded, so the best counts."""
         heats = [images[start : start + LANES] for start in range(0, len(images), LANES)]
-        passes = (
+        results = (
             [figures for heat in heats for figures in self.measure(heat, [calls] * len(heat), 0.0)]
-            for _ in range(2)
+            for _ in range(passes)
         )
-        return [min(first, second, key=score) for first, second in zip(*passes, strict=True)]
+        return [min(of_one, key=score) for of_one in zip(*results, strict=True)]
 
     def measure_afresh(
         self, images: Sequence[bytes], calls: Sequence[int], seconds: float, patience: float = 0.0
