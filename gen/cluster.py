@@ -3,20 +3,24 @@
 import hashlib
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from functools import cache
+from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from socket import gethostname
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 from distributed import Client, Future, KilledWorker
 
 from forge25519 import gen, templates, verify
 from forge25519.bench.cpu import Cpu, host_cpu
+from forge25519.gen import mailbox
+from forge25519.gen.mailbox import Call, Order
 from forge25519.gen.uarch import Model
-from forge25519.gen.workers import Argument, Finished, Result, report, run_task
+from forge25519.gen.workers import Argument, Heard, Result
 from forge25519.verify.errors import InputError
 from forge25519.verify.report import Progress
 
@@ -48,11 +52,37 @@ def _introduce() -> Machine:
     return this_machine()
 
 
-def _outcome(future: Future) -> Finished[Any] | None:
-    """What a task returned; nothing if its worker died first, or took the result with it."""
+def _outcome(future: Future) -> tuple[Any] | None:
+    """What a task returned; nothing if it was stopped, or its worker died first or took the result along."""
     with suppress(KilledWorker, TimeoutError):
         return future.result(CONNECT_SECONDS) if future.done() else None
     return None
+
+
+@dataclass
+class _Running:
+    position: int
+    name: str
+    future: Future
+    what: str = ""
+    done: float = 0.0
+
+
+@dataclass
+class _Batch:
+    """The tasks of one `Cluster.run`."""
+
+    function: Callable[[Any, Progress], Any]
+    arguments: Sequence[Any]
+    progress: Progress
+    timing: Model | None
+    status: str
+    waiting: deque[int]
+    running: dict[str, _Running] = field(default_factory=dict)  # by worker
+    deaths: Counter[int] = field(default_factory=Counter)
+    finished: int = 0
+    order: Order = "go on"
+    last_seen: float = field(default_factory=time.monotonic)
 
 
 class Cluster:
@@ -61,6 +91,7 @@ class Cluster:
     def __init__(self, client: Client, address: str) -> None:
         self._client, self._address = client, address
         self._machines: dict[str, Machine] = {}
+        self._listeners: list[Callable[..., None]] = []
 
     def run(
         self,
@@ -69,48 +100,97 @@ class Cluster:
         progress: Progress,
         timing: Model | None = None,
     ) -> Iterator[tuple[int, Result]]:
-        """See `Workers.run`. A task whose worker dies goes to another."""
-        waiting, deaths = deque(range(len(arguments))), Counter[int]()
-        running: dict[str, tuple[int, Future]] = {}
-        last_seen = time.monotonic()
-        while waiting or running:
-            machines = self._survey()
-            for worker, (n, future) in list(running.items()):
-                if future.done() or worker not in machines:
-                    del running[worker]
-                    if finished := _outcome(future):
-                        yield n, report(finished, progress)
-                        continue
-                    future.cancel()
-                    deaths[n] += 1
-                    if deaths[n] == ATTEMPTS:
-                        raise InputError(f"{ATTEMPTS} workers died on one task; give them more memory")
-                    progress(f"The worker at {worker} died, so its task runs again", 0.0)
-                    waiting.appendleft(n)
+        """See `Workers.run`. A task whose worker dies goes to another.
 
-            suitable = [worker for worker in machines if not timing or timing.is_for(machines[worker].cpu)]
-            for worker in suitable:
-                sharing = [other for other in running if machines[other].host == machines[worker].host]
-                if waiting and not (sharing if timing else worker in running):
-                    n = waiting.popleft()
-                    future = self._client.submit(
-                        run_task, function, arguments[n], workers=[worker], pure=False
-                    )
-                    running[worker] = n, future
-            wanted = f"worker with the CPU of {timing.name}" if timing else "worker"
-            if running:
-                done = 1 - (len(waiting) + len(running)) / len(arguments)
-                progress(f"Running {len(arguments)} tasks on {self._address}", done)
-                time.sleep(POLL_SECONDS)
-                last_seen = time.monotonic()
-            elif waiting and time.monotonic() - last_seen > PATIENCE:
-                found = ", ".join(sorted({machine.cpu.brand for machine in machines.values()})) or "none"
-                raise InputError(
-                    f"{self._address} has no {wanted} (it has {found}); start one with `dask worker`"
-                )
-            elif waiting:
-                progress(f"Waiting for a {wanted}", 0.0)
-                time.sleep(POLL_SECONDS)
+        A first Ctrl-C goes to the running tasks. It is raised here once those that survive it have ended.
+        """
+        status = f"Running {len(arguments)} tasks on {self._address}"
+        batch = _Batch(function, arguments, progress, timing, status, deque(range(len(arguments))))
+        try:
+            while batch.waiting or batch.running:
+                try:
+                    machines = self._survey()
+                    yield from self._reap(batch, machines)
+                    self._hand_out(batch, machines)
+                    self._wait(batch, machines)
+                except KeyboardInterrupt:
+                    if batch.order == "interrupt":
+                        raise
+                    batch.order = "interrupt"
+                    batch.waiting.clear()
+        finally:
+            with suppress(OSError, CancelledError):  # they also give up when they hear nothing
+                self._collect({task.name: "give up" for task in batch.running.values()})
+        if batch.order == "interrupt":
+            raise KeyboardInterrupt
+
+    def relay(self, listener: Callable[[*Heard], None]) -> Callable[[*Heard], None]:
+        """See `Workers.relay`."""
+        self._listeners.append(listener)
+        return partial(mailbox.post, len(self._listeners) - 1)
+
+    def _collect(self, orders: Mapping[str, Order]) -> dict[str, list[Call]]:
+        answers = self._client.run(mailbox.collect, orders, on_error="ignore") if orders else {}
+        return {name: calls for of_worker in answers.values() for name, calls in of_worker.items()}
+
+    def _reap(self, batch: _Batch, machines: Mapping[str, Machine]) -> Iterator[tuple[int, Any]]:
+        """Make the calls that the tasks have left, and then yield the results of those that had ended."""
+        running = batch.running
+        ended = [worker for worker, task in running.items() if task.future.done() or worker not in machines]
+        calls = self._collect({t.name: "give up" if w in ended else batch.order for w, t in running.items()})
+        for task in running.values():
+            for listener, arguments in calls.get(task.name, ()):
+                if listener is not None:
+                    self._listeners[listener](*arguments)
+                    continue
+                what, task.done = arguments
+                if what != task.what:
+                    batch.status = task.what = what
+                    self._show(batch)
+        for worker in ended:
+            task = running.pop(worker)
+            if outcome := _outcome(task.future):
+                batch.finished += 1
+                yield task.position, outcome[0]
+            elif batch.order == "go on":
+                task.future.cancel()
+                batch.deaths[task.position] += 1
+                if batch.deaths[task.position] == ATTEMPTS:
+                    raise InputError(f"{ATTEMPTS} workers died on one task; give them more memory")
+                batch.progress(f"The worker at {worker} died, so its task runs again", 0.0)
+                batch.waiting.appendleft(task.position)
+
+    def _hand_out(self, batch: _Batch, machines: Mapping[str, Machine]) -> None:
+        for worker, machine in machines.items():
+            is_free = worker not in batch.running
+            if batch.timing:
+                is_free = all(machines[other].host != machine.host for other in batch.running)
+            if batch.waiting and is_free and (not batch.timing or batch.timing.is_for(machine.cpu)):
+                position, name = batch.waiting.popleft(), uuid4().hex
+                task = mailbox.run_task, batch.function, batch.arguments[position], name
+                future = self._client.submit(*task, workers=[worker], pure=False)
+                batch.running[worker] = _Running(position, name, future)
+
+    def _wait(self, batch: _Batch, machines: Mapping[str, Machine]) -> None:
+        wanted = f"worker with the CPU of {batch.timing.name}" if batch.timing else "worker"
+        if batch.running:
+            self._show(batch)
+            batch.last_seen = time.monotonic()
+        elif not batch.waiting:
+            return
+        elif time.monotonic() - batch.last_seen > PATIENCE:
+            found = ", ".join(sorted({machine.cpu.brand for machine in machines.values()})) or "none"
+            raise InputError(
+                f"{self._address} has no {wanted} (it has {found}); start one with `dask worker`"
+            )
+        else:
+            batch.progress(f"Waiting for a {wanted}", 0.0)
+        time.sleep(POLL_SECONDS)
+
+    def _show(self, batch: _Batch) -> None:
+        """What a task last began, and how far they all are."""
+        done = (batch.finished + sum(task.done for task in batch.running.values())) / len(batch.arguments)
+        batch.progress(batch.status, done)
 
     def _survey(self) -> dict[str, Machine]:
         """The live workers. Each must have this very release, or it could write other bytes."""

@@ -1,10 +1,11 @@
 """What a user may ask of the code beyond its formula and its model."""
 
 from collections.abc import Sequence
-from statistics import fmean
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+from forge25519.gen.figures import score
 
 Goal = Literal["both", "latency", "throughput"]
 
@@ -36,7 +37,7 @@ class Options(BaseModel):
 
     def score(self, figures: Sequence[float]) -> float:
         """What a search makes small, of a latency and a throughput or of a lone figure."""
-        return {"both": fmean(figures), "latency": figures[0], "throughput": figures[-1]}[self.goal]
+        return score({"both": figures, "latency": figures[:1], "throughput": figures[-1:]}[self.goal])
 
     def arguments(self) -> list[str]:
         """The same on the command line of `generate`."""

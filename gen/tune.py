@@ -1,7 +1,8 @@
 """`tune`: searches on from a saved plan, and installs a winner that is confirmed and proved."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import NamedTuple
@@ -23,7 +24,7 @@ from forge25519.gen.pipeline import (
 )
 from forge25519.gen.plan import Plan, plan_name
 from forge25519.gen.search.journal import Journal
-from forge25519.gen.search.task import Judge, Task, Tuned, tune_kernel
+from forge25519.gen.search.task import Judge, Record, Task, Tuned, tune_kernel
 from forge25519.gen.source import load_routines
 from forge25519.gen.uarch import Model, find_model
 from forge25519.gen.workers import workers
@@ -34,18 +35,18 @@ MOST_SECONDS = 7 * 24 * 3600
 
 
 class _Job(NamedTuple):
-    """A worker on another machine gets no journal, so its history comes back with its result."""
+    """The journal stays on this machine, so `record` and `forget` are relayed to it."""
 
     task: Task
     uarch: str
-    journal: Journal | None
+    record: Record
+    forget: Callable[[], None]
 
 
 class _Done(NamedTuple):
     plan: Plan
     result: Tuned
     proved: Proved
-    unrecorded: list[Point]
 
 
 def tune(
@@ -83,7 +84,14 @@ def tune(
         ]
         weights = [sum(incumbent.candidate.cycles()) ** 0.3 for incumbent in incumbents]
         left = max(0.0, budget - (monotonic() - start) * (judge == "hardware"))
-        work = []
+        work: list[_Job] = []
+
+        def record(n: int, plan: Plan, point: Point, judged: str) -> None:
+            journals[n].record(plan, point, judged)
+            if judge == "hardware":  # should its worker die, the next goes on from here
+                resumed = replace(work[n].task, resumed=plan, attempt=len(journals[n].points))
+                work[n] = work[n]._replace(task=resumed)
+
         for incumbent, journal, weight in zip(incumbents, journals, weights, strict=True):
             plan, routine, core = incumbent.plan, incumbent.candidate.routine, incumbent.candidate.model
             if judge == "model" and plan.measured:
@@ -97,24 +105,26 @@ def tune(
             )
             core = core.with_options(core.options.model_copy(update={"goal": aim, "seed": None}))
             task = Task(routine, core, plan, seconds, judge, aim, seed, attempt, fresh, journal.resumed)
-            work.append(_Job(task, uarch, journal if cluster is None else None))
+            work.append(_Job(task, uarch, pool.relay(partial(record, len(work))), pool.relay(journal.finish)))
 
-        results = {}
-        for n, done in pool.run(
-            _run, work, progress, timing=work[0].task.model if judge == "hardware" else None
-        ):
-            for point in done.unrecorded:
-                journals[n].record(done.plan, point, done.result.judged)
-            files = {plan_name(done.plan.kernel): done.plan.to_bytes()} | done.proved.files
-            publish(folder, model, [replace(done.proved, files=files)])
-            journals[n].finish()
-            results[n] = done.result
-            if judge == "hardware" and n + 1 < len(work):  # the next kernel makes up for this one's overrun
-                task = work[n + 1].task
-                seconds = max(0.0, task.seconds + work[n].task.seconds - done.result.seconds)
-                work[n + 1] = work[n + 1]._replace(task=replace(task, seconds=seconds))
-            if done.result.interrupted:
-                break
+        results: dict[int, Tuned] = {}
+        try:
+            for n, done in pool.run(
+                _run, work, progress, work[0].task.model if judge == "hardware" else None
+            ):
+                files = {plan_name(done.plan.kernel): done.plan.to_bytes()} | done.proved.files
+                publish(folder, model, [replace(done.proved, files=files)])
+                journals[n].finish()
+                results[n] = done.result
+                if judge == "hardware" and n + 1 < len(work):  # the next kernel makes up for an overrun
+                    task = work[n + 1].task
+                    seconds = max(0.0, task.seconds + work[n].task.seconds - done.result.seconds)
+                    work[n + 1] = work[n + 1]._replace(task=replace(task, seconds=seconds))
+                if done.result.interrupted and cluster is None:
+                    break
+        except KeyboardInterrupt:  # a cluster raises it after the tasks that were running have ended
+            if not any(result.interrupted for result in results.values()):
+                raise
     return [results[n] for n in sorted(results)]
 
 
@@ -140,14 +150,10 @@ def _incumbent(
 
 def _run(job: _Job, progress: Progress) -> _Done:
     """Tune one kernel and prove the winner, in whichever process."""
-    task, journal, points = job.task, job.journal, list[Point]()
-    record = journal.record if journal else lambda plan, point, judged: points.append(point)
-    plan, result = tune_kernel(task, record, progress)
+    plan, result = tune_kernel(job.task, job.record, progress)
     try:
-        return _Done(
-            plan, result, prove(Planned(task.build(plan), plan), job.uarch, progress=progress), points
-        )
+        return _Done(plan, result, prove(Planned(job.task.build(plan), plan), job.uarch, progress=progress))
     except NotProved as error:
-        if journal and error.report.verdict is Verdict.REFUTED:  # or every later run would resume from it
-            journal.finish()
+        if error.report.verdict is Verdict.REFUTED:  # or every later run would resume from it
+            job.forget()
         raise

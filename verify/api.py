@@ -1,6 +1,7 @@
 """Proves one function of one file. Every call starts from the bytes: no earlier verdict is consulted."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from forge25519.verify.algebra.claims import Prover
 from forge25519.verify.algebra.judge import Transcript
 from forge25519.verify.arm import decode as arm
 from forge25519.verify.contracts import Contract, Representation, find_contract, is_known
+from forge25519.verify.cores import cores, using
 from forge25519.verify.correctness import prove_correct
 from forge25519.verify.counterexamples import find_counterexample
 from forge25519.verify.errors import InputError
@@ -101,14 +103,19 @@ def verify_program(
         return replace(report, verdict=verdict, reason=f"{blamed}{separator}{stop}")
     report = _with_safety(report, run.machine, contract)
 
+    is_spread = cores() > 1 and not prover.transcript.folder  # whose files are numbered in order
     try:
-        if isinstance(run, ModularRun):
-            assumed = run.prove(prover, progress)
-        else:
-            prove = prove_specified if contract.specification else prove_correct
-            assumed = prove(run, contract, hints, prover, progress)
+        with prover.transcript.deferring(cores()) if is_spread else nullcontext():
+            if isinstance(run, ModularRun):
+                assumed = run.prove(prover, progress)
+            else:
+                prove = prove_specified if contract.specification else prove_correct
+                assumed = prove(run, contract, hints, prover, progress)
         trusted = _prove_theorem(contract, prover, progress)
     except Undecided as stop:
+        if is_spread:  # again, in order, so that it is the first fault that is reported
+            with using(1):
+                return verify_program(program, contract, hints, features, prover, progress)
         near = "" if stop.instruction is None else f" (see {program.describe(stop.instruction)})"
         report = replace(report, reason=f"{stop}{near}")
     else:

@@ -13,9 +13,10 @@ from forge25519.gen.calibrate.latency import plain_step
 from forge25519.gen.calibrate.probes import Kit
 from forge25519.gen.calibrate.samples import nudged, replanned, shuffled
 from forge25519.gen.candidate import Candidate
+from forge25519.gen.figures import score
 from forge25519.gen.ir import Bank
 from forge25519.gen.search.images import assemble, images
-from forge25519.gen.search.referee import MODES, PATIENCE, score
+from forge25519.gen.search.referee import MODES, PATIENCE
 from forge25519.gen.search.task import stopwatch_for
 from forge25519.gen.uarch import Model
 

@@ -72,7 +72,7 @@ def tune(
         results.print(to_json(tuned, indent=2).decode(), soft_wrap=True)
     else:
         _report(tuned)
-    if tuned[-1].interrupted:
+    if any(one.interrupted for one in tuned):
         messages.print("Interrupted. The best so far is saved; run tune again, without --fresh, to go on.")
         raise typer.Exit(INTERRUPTED)
 

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from forge25519.gen.cli.console import CcOption, JsonOption, progress_bar, results
+from forge25519.gen.cli.generate import JobsOption
 
 EXIT_STATUS = {"proved": 0, "refuted": 1, "undecided": 3}
 Isa = Literal["x86-64", "aarch64"]
@@ -46,16 +47,18 @@ def verify(
     windows: Annotated[
         bool, typer.Option("--windows", help="Hold the code to the Windows x64 ABI, as a COFF object is.")
     ] = False,
+    jobs: JobsOption = None,
     cc: CcOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Prove an assembly or object file, ours or anyone's. Exits 0 if proved, 1 if refuted, 3 if undecided."""
     from forge25519.verify.api import verify_file
     from forge25519.verify.contracts import Representation
+    from forge25519.verify.cores import MOST_JOBS, job_count, using
     from forge25519.verify.objects import source_isa
     from forge25519.verify.toolchain import TARGETS, Toolchain
 
-    with progress_bar() as progress:
+    with progress_bar() as progress, using(job_count(jobs, MOST_JOBS)):
         report = verify_file(
             file,
             function=function,

@@ -8,10 +8,11 @@ from random import Random
 from time import monotonic
 
 from forge25519.gen.candidate import Candidate
+from forge25519.gen.figures import Figures, score
 from forge25519.gen.search.images import images
 from forge25519.gen.search.modelled import block_score, hot_blocks
 from forge25519.gen.search.moves import algorithms, rechoose, sweep
-from forge25519.gen.search.referee import CROWDED, Figures, score
+from forge25519.gen.search.referee import CROWDED
 from forge25519.gen.search.stopwatch import CrashError, Stopwatch
 from forge25519.gen.search.timed import BATCH, FEW_RUNS, Climb
 
@@ -22,6 +23,7 @@ CHOICES, ORDERS, POLISHES = 120, 72, 500  # steps in a short climb
 TURNS_TO_A_START = 5  # while exploring; the other climbs begin beside a peak
 HOPE = 0.04  # what further climbs may gain on a new peak; it fades with each try and with the time left
 OFFER_SECONDS = 0.01  # of timing, to compare a climb's best with the champion
+MOST_HEARD = 8  # champions of other cores that wait to become peaks
 OFFER_SPACING = 25  # times as long as an offer takes
 
 
@@ -53,7 +55,7 @@ class _Peak:
 class Contest:
     """Keeps the `champion`, which only a faster whole routine replaces; `crowned` then hears of it.
 
-    `tick` is called after every step.
+    `tick` is called after every step. `news` gives the champions of searches on other cores.
     """
 
     champion: Candidate
@@ -62,12 +64,14 @@ class Contest:
     deadline: float
     crowned: Callable[[Candidate, str, Figures], None]
     tick: Callable[[], None]
+    news: Callable[[], Sequence[tuple[Candidate, str]]] = tuple
     simulated: int = 0
     simulated_seconds: float = 0.0
     calls: int = 1
     _image: bytes = b""
     _least: float = inf  # score
     _next_offer: float = 0.0
+    _heard: list[tuple[Candidate, float]] = field(default_factory=list)  # from other cores, and scores
     _latest: list[tuple[Candidate, str]] = field(default_factory=list)
 
     def run(self, resumed: Candidate | None = None) -> None:
@@ -88,12 +92,15 @@ class Contest:
         self.settle()
 
     def settle(self) -> None:
-        """Offer what the last climb had reached."""
-        while self._latest:
-            self.offer(*self._latest.pop())
+        """Offer what the last climb had reached, and the other cores' latest."""
+        for candidate, stage in [*self._latest, *self.news()]:
+            self.offer(candidate, stage)
 
     def offer(self, candidate: Candidate, stage: str) -> float:
-        """Race a whole routine against the champion, and return its score."""
+        """Race a whole routine against the champion, and return its score.
+
+        On a crowded core that is an estimate, from its lead over the champion, and so is what is reported.
+        """
         self._latest.clear()
         start, [image] = monotonic(), images([candidate])
         spacing = OFFER_SPACING * (monotonic() - start + OFFER_SECONDS)
@@ -105,15 +112,14 @@ class Contest:
             return inf
         finally:
             self._next_offer = monotonic() + spacing
-        if (
-            slowed := score(old) / self._least
-        ) > CROWDED:  # no quiet moment came, so only a clear lead counts
+        slowed = score(old) / self._least
+        if slowed > CROWDED:  # no quiet moment came, so only a clear lead counts
             new = tuple(cycles / slowed for cycles in new)
             old = (self._least / MARGIN,)
         self._least = min(self._least, score(new))
         if image != self._image and score(new) < score(old):
             self.champion, self._image = candidate, image
-            self.crowned(candidate, stage, new)
+            self.crowned(candidate, f"{stage}, estimated" if slowed > CROWDED else stage, new)
         return score(new)
 
     def _climb(self, start: Candidate, runs: int = FEW_RUNS) -> Climb:
@@ -121,6 +127,8 @@ class Contest:
             self._latest[:] = [(best, stage)]
             if monotonic() > self._next_offer:
                 self.offer(best, stage)
+                self._heard += [(rival, self.offer(rival, found)) for rival, found in self.news()]
+                del self._heard[:-MOST_HEARD]
             self.tick()
 
         return Climb(start, self.stopwatch, self.calls, self.random, report, runs)
@@ -167,9 +175,11 @@ class Contest:
                 peak.tries += 1
             climb.order(label, deadline, ORDERS)
             climb.polish(label, deadline, POLISHES)
-            reached, kind = self.offer(climb.best, "polish"), _kind(climb.best)
-            if kind not in peaks or reached < peaks[kind].score:
-                peaks[kind] = _Peak(climb.best, reached, peaks[kind].tries // 2 if kind in peaks else 0)
+            self._heard.append((climb.best, self.offer(climb.best, "polish")))
+            while self._heard:
+                found, reached = self._heard.pop()
+                if (kind := _kind(found)) not in peaks or reached < peaks[kind].score:
+                    peaks[kind] = _Peak(found, reached, peaks[kind].tries // 2 if kind in peaks else 0)
         self._climb(self.champion).last_polish(label, self.deadline)
 
     def _new_kind(self, peak: Candidate, seen: Container[object]) -> Candidate:

@@ -12,8 +12,8 @@ from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import Routine, single
 from forge25519.gen.curves.x25519 import double
 from forge25519.gen.dsl import Fe, kernel
-from forge25519.gen.search.modelled import block_score, choose_algorithm, climb, hot_blocks
-from forge25519.gen.search.moves import ALGORITHM, algorithms, sweep, topics
+from forge25519.gen.search.modelled import best_of_sweep, block_score, choose_algorithm, climb, hot_blocks
+from forge25519.gen.search.moves import ALGORITHM, algorithms, topics
 from forge25519.gen.uarch import Model
 from forge25519.verify.report import Progress
 
@@ -40,8 +40,7 @@ def search_formula(routine: Routine, model: Model, *, seed: int = 0, progress: P
     else:
         candidate = plain.choosing(_strategies(choose_algorithm(single(_typical), model, random)))
         for label in hot_blocks(candidate):
-            rivals = sweep(candidate, label, "lookahead", random)
-            candidate = min(rivals, key=lambda rival: block_score(rival, label))
+            candidate = best_of_sweep(candidate, label, "lookahead", random)
     return climb(candidate, random, min(1.0, SHORT / size), progress)
 
 
@@ -65,8 +64,7 @@ def _hottest(candidate: Candidate) -> str:
 def _hottest_swept(candidate: Candidate, wanted: Iterable[str], random: Random) -> Candidate:
     label = _hottest(candidate)
     for topic in wanted:
-        rivals = [candidate, *sweep(candidate, label, topic, random)]
-        candidate = min(rivals, key=lambda rival: block_score(rival, label))
+        candidate = best_of_sweep(candidate, label, topic, random)
     return candidate
 
 

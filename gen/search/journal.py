@@ -24,6 +24,8 @@ class Journal:
         """Save a better plan. Figures from another judge do not compare, so its history is dropped."""
         if self._history and self._history.judged != judged:
             self.points, self._earlier = [], 0.0
+        if self.points and self._earlier + point.seconds < self.points[-1].seconds - 0.001:
+            self._earlier = self.points[-1].seconds  # the search has begun again on another worker
         if len(self.points) >= MOST_POINTS:
             del self.points[1::2]
         self.points.append(point.model_copy(update={"seconds": round(self._earlier + point.seconds, 3)}))

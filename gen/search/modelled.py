@@ -1,16 +1,21 @@
-"""Searches with a model's simulator as the judge. The same seed and effort give the same result."""
+"""Searches with a model's simulator as the judge. A seed and an effort fix the result, on any cores."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
+from functools import cache, partial
+from itertools import count
 from random import Random
 
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import Routine
-from forge25519.gen.search.moves import algorithms, rechoose, reorder, repolish, sweep, topics
+from forge25519.gen.search.moves import Move, algorithms, alike, rechoose, reorder, repolish, topics
+from forge25519.gen.search.walk import walk
 from forge25519.gen.uarch import Model
+from forge25519.verify.cores import cores, spread
 from forge25519.verify.report import Progress
 
 STEPS = {rechoose: 120, reorder: 120, repolish: 240}  # for the hottest block, at effort 1
 UNROLL_TOLL = 1.03  # the simulator has no instruction cache, so twice the code must gain this much
+FEWEST_SPREAD = 250  # instructions; a sweep of a shorter block ends before new processes would be ready
 OPS_A_SECOND = 75  # that many steps take a second longer for each so many instructions in the block
 
 
@@ -30,8 +35,22 @@ def hot_blocks(candidate: Candidate) -> dict[str, float]:
     return {label: weight / sum(weights.values()) for label, weight in weights.items()}
 
 
-def _best(candidates: Iterable[Candidate], label: str) -> Candidate:
-    return min(candidates, key=lambda candidate: block_score(candidate, label))
+def _cores_for(candidate: Candidate, label: str) -> int:
+    return cores() if len(candidate.blocks[label].source.block.instrs) >= FEWEST_SPREAD else 1
+
+
+def best_of_sweep(candidate: Candidate, label: str, topic: str, random: Random) -> Candidate:
+    """The block as it is, or with a topic answered alike everywhere if that is better."""
+    changes = alike(candidate, label, topic, random)
+
+    @cache
+    def rival(n: int) -> Candidate:
+        return candidate.choosing(changes[n - 1], label) if n else candidate
+
+    scores = spread(
+        lambda n: block_score(rival(n), label), range(1 + len(changes)), _cores_for(candidate, label)
+    )
+    return rival(scores.index(min(scores)))
 
 
 def _swept(
@@ -40,7 +59,7 @@ def _swept(
     for label in hot_blocks(candidate):
         for topic in [only] if only else topics(candidate, label):
             if topic not in skip:
-                candidate = _best([candidate, *sweep(candidate, label, topic, random)], label)
+                candidate = best_of_sweep(candidate, label, topic, random)
     return candidate
 
 
@@ -87,14 +106,18 @@ def climb(candidate: Candidate, random: Random, effort: float, progress: Progres
         for move, n in STEPS.items()
         for label, share in shares.items()
     ]
-    done, total = 0, sum(steps for _, _, steps in work)
+    done, total = count(1), sum(steps for _, _, steps in work)
+
+    def stepped() -> None:
+        if progress:
+            progress(f"Scheduling {routine.kernel.name} for {model.name}", next(done) / total)
+
     for move, label, steps in work:
-        score = block_score(candidate, label)
-        for _ in range(steps):
-            trial = move(candidate, label, random)
-            if (trial_score := block_score(trial, label)) <= score:
-                candidate, score = trial, trial_score
-            done += 1
-            if progress:
-                progress(f"Scheduling {routine.kernel.name} for {model.name}", done / total)
+        trials = [partial(_moved, move, label, random.getrandbits(64)) for _ in range(steps)]
+        candidate = walk(candidate, trials, partial(block_score, label=label), stepped)
     return candidate
+
+
+def _moved(move: Move, label: str, seed: int, candidate: Candidate) -> Candidate:
+    """Each step has a seed of its own, so that it can be tried before the last has ended."""
+    return move(candidate, label, Random(seed))

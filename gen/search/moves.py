@@ -32,14 +32,19 @@ def topics(candidate: Candidate, label: str) -> dict[str, list[str]]:
     return keys
 
 
-def sweep(candidate: Candidate, label: str, topic: str, random: Random) -> list[Candidate]:
-    """The block with one topic answered alike everywhere, in each way."""
+def alike(candidate: Candidate, label: str, topic: str, random: Random) -> list[dict[str, str]]:
+    """Each way to answer one topic alike everywhere in a block."""
     keys = topics(candidate, label)[topic]
     if not keys or topic == "shift":
         return []
     options = candidate.lowered.decisions[keys[0]].options
     tried = options if len(options) <= MOST_OPTIONS else random.sample(options, MOST_OPTIONS)
-    return [candidate.choosing(dict.fromkeys(keys, option), label) for option in tried]
+    return [dict.fromkeys(keys, option) for option in tried]
+
+
+def sweep(candidate: Candidate, label: str, topic: str, random: Random) -> list[Candidate]:
+    """The block with each of those."""
+    return [candidate.choosing(changes, label) for changes in alike(candidate, label, topic, random)]
 
 
 def rechoose(candidate: Candidate, label: str, random: Random) -> Candidate:

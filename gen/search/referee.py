@@ -13,15 +13,14 @@ from bisect import bisect
 from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
-from math import prod
 from pathlib import Path
 from time import monotonic
 
 from forge25519.bench import clock, native
+from forge25519.gen.figures import Figures, score
 from forge25519.gen.search.counters import count_events
 from forge25519.verify.errors import InputError
 
-Figures = tuple[float, ...]  # cycles a call in each mode
 Run = tuple[float, list[Figures]]  # its crowding, and each lane's figures
 
 MODES = {"latency": clock.latency, "throughput": clock.throughput}
@@ -161,11 +160,6 @@ class Referee:
         if quiet := crowding <= CROWDED * self._calm:
             self._last_quiet = monotonic()
         return quiet
-
-
-def score(figures: Figures) -> float:
-    """The one number that a search lowers: the geometric mean, in which 1% counts the same in each mode."""
-    return float(max(prod(figures), 1e-9) ** (1 / len(figures)))
 
 
 def serve() -> None:

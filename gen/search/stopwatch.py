@@ -11,8 +11,9 @@ from statistics import median
 from time import monotonic
 from typing import Any, Self
 
+from forge25519.gen.figures import Figures, score
 from forge25519.gen.search import referee
-from forge25519.gen.search.referee import CROWDED, RUNS_IN_PLACE, Figures, Run, score
+from forge25519.gen.search.referee import CROWDED, RUNS_IN_PLACE, Run
 from forge25519.verify.errors import InputError
 
 BURST_CYCLES = 12_000  # long against one step of the timestamp counter

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from math import ceil
 from random import Random
 from time import monotonic
@@ -14,6 +15,7 @@ from forge25519.bench.operations import DISTINCT_INPUTS
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import Routine
 from forge25519.gen.dsl import AtMost, P
+from forge25519.gen.figures import Figures, score
 from forge25519.gen.history import Point
 from forge25519.gen.options import Goal
 from forge25519.gen.plan import Measurement, Plan
@@ -21,12 +23,15 @@ from forge25519.gen.search.adapter import needs_adapter
 from forge25519.gen.search.contest import Contest
 from forge25519.gen.search.images import images
 from forge25519.gen.search.modelled import choose_algorithm, climb, effort_for
-from forge25519.gen.search.referee import MODES, PATIENCE, Figures, score
+from forge25519.gen.search.referee import MODES, PATIENCE
+from forge25519.gen.search.scouts import Dispatch, scout_count, scouting
 from forge25519.gen.search.stopwatch import PROCESSES, Stopwatch
 from forge25519.gen.uarch import Model
 from forge25519.verify.report import Progress
 
 SAVE_SECONDS = 20  # of modelled search between saves
+SCOUTING_SECONDS = 4  # the least for which searches start on the other cores
+DISPATCHES = 50  # from each of those
 CONFIRMING_PART, CONFIRMING_SECONDS = 0.05, 5.0  # of the time, and at most
 
 Judge = Literal["hardware", "model"]
@@ -148,13 +153,21 @@ def _on_hardware(task: Task, log: _Log) -> tuple[Plan, Tuned]:
         confirming += PROCESSES * (monotonic() - asked)  # each takes as long to start
         start = task.build(None) if task.fresh else incumbent
         deadline = log.start + task.seconds - 1.25 * confirming
-        contest = Contest(start, stopwatch, task.random(), deadline, log.best, log.tick)
-        try:
-            contest.run(task.build(task.resumed) if task.resumed else None)
-        except KeyboardInterrupt:
-            interrupted = True
-            stopwatch.close()
-            contest.settle()
+        count = scout_count() if task.seconds >= SCOUTING_SECONDS else 0
+        with scouting(count, partial(_scout, task, start, deadline)) as scouts:
+
+            def news() -> list[tuple[Candidate, str]]:
+                return [(task.build(dispatch.plan), dispatch.stage) for dispatch in scouts.news()]
+
+            contest = Contest(start, stopwatch, task.random(), deadline, log.best, log.tick, news)
+            try:
+                contest.run(task.build(task.resumed) if task.resumed else None)
+            except KeyboardInterrupt:
+                interrupted = True
+                stopwatch.close()
+                contest.settle()
+    timed = stopwatch.timed + sum(dispatch.timed for dispatch in scouts.latest.values())
+    crashed = stopwatch.crashed + sum(dispatch.crashed for dispatch in scouts.latest.values())
     searched = log.seconds()
 
     # Time what the plan rebuilds, whole and afresh: the search's own figures are biased by selection.
@@ -177,11 +190,32 @@ def _on_hardware(task: Task, log: _Log) -> tuple[Plan, Tuned]:
         interrupted=interrupted,
         candidates_simulated=contest.simulated,
         simulated_per_second=round(contest.simulated / (contest.simulated_seconds or 1), 1),
-        candidates_timed=stopwatch.timed,
-        timed_per_second=round(stopwatch.timed / searched, 1),
-        candidates_crashed=stopwatch.crashed,
+        candidates_timed=timed,
+        timed_per_second=round(timed / searched, 1),
+        candidates_crashed=crashed,
         counters=counters,
     )
+
+
+def _scout(task: Task, start: Candidate, deadline: float, n: int, send: Callable[[Dispatch], None]) -> None:
+    """The same search with other moves. It ends a little sooner, so that its last champion can be raced."""
+    random, stage, due = Random(f"{task.random().random()} {n}"), "start", 0.0
+
+    def crowned(_: Candidate, found_by: str, __: Figures) -> None:
+        nonlocal stage
+        stage = found_by.partition(",")[0]
+
+    def tick() -> None:
+        nonlocal due
+        if monotonic() > due:
+            send(Dispatch(contest.champion.plan(task.seed), stage, stopwatch.timed, stopwatch.crashed))
+            due = monotonic() + task.seconds / DISPATCHES
+
+    with stopwatch_for(start, task.goal) as stopwatch:
+        contest = Contest(start, stopwatch, random, deadline - task.seconds / DISPATCHES, crowned, tick)
+        contest.run(task.build(task.resumed) if task.resumed else None)
+        due = 0.0
+        tick()
 
 
 def _on_model(task: Task, log: _Log) -> tuple[Plan, Tuned]:

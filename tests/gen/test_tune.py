@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from math import prod
 from pathlib import Path
 from random import Random
 from time import monotonic
@@ -157,7 +158,7 @@ def test_tune_against_a_model_repeats_and_never_loses(forge, tmp_path):
         status, printed, _ = forge("tune", *options, "--out", tmp_path / folder)
         [result] = json.loads(printed)
         assert (status, result["judged"]) == (0, "modelled for icelake")
-        assert sum(result["after"]) <= sum(result["before"])
+        assert prod(result["after"]) <= prod(result["before"])
     assert len({(tmp_path / folder / "icelake" / f"{SQR}.S").read_bytes() for folder in "ab"}) == 1
 
 

@@ -1,6 +1,7 @@
 """States one claim as a system and goals, and accepts it only once the judge holds every goal."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import combinations_with_replacement, product
 from random import Random
 
@@ -40,6 +41,11 @@ class Prover:
     ) -> None:
         """Show that `result` fits its layout and is congruent to the formula, given that the operands fit
         theirs; raise Undecided otherwise. Bits in the formula must already have been resolved."""
+        self.transcript.owe(partial(self._prove, subject, result, formula, dict(operands), modulus))
+
+    def _prove(
+        self, subject: str, result: Value, formula: Formula, operands: Mapping[str, Value], modulus: int
+    ) -> None:
         try:
             self._attempt(subject, result, formula, operands, modulus)
         except _NotFound:

@@ -1,16 +1,19 @@
 """The only way to add a fact: Z3 must confirm that it follows from facts already held."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import z3
 
 from forge25519.verify.algebra.polynomial import Monomial, Poly
 from forge25519.verify.algebra.system import Fact, System
+from forge25519.verify.cores import spread
 from forge25519.verify.errors import InputError
 
 # Z3's own measure of work: unlike a time limit, it gives a busy machine the same verdict.
 DEFAULT_EFFORT = 2_000_000
+FEWEST_SPREAD = 8  # proofs; fewer are done before new processes would be ready
 
 
 class Transcript:
@@ -19,6 +22,32 @@ class Transcript:
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder
         self.count = 0
+        self._owed: list[Callable[[], None]] | None = None
+
+    def owe(self, proof: Callable[[], None]) -> None:
+        """Run a proof, which raises Undecided if it fails: now, or at the end of a `deferring` block."""
+        if self._owed is None:
+            proof()
+        else:
+            self._owed.append(proof)
+
+    @contextmanager
+    def deferring(self, cores: int) -> Iterator[None]:
+        """Take what the block owes on trust, and then prove it all on so many cores, or raise Undecided."""
+        owed = self._owed = list[Callable[[], None]]()
+        try:
+            yield
+        finally:
+            self._owed = None
+
+        def queries(proof: Callable[[], None]) -> int:
+            before = self.count
+            proof()
+            return self.count - before
+
+        earlier = self.count
+        owed.reverse()  # the longest come last
+        self.count = earlier + sum(spread(queries, owed, cores if len(owed) >= FEWEST_SPREAD else 1))
 
     def refutes(self, solver: z3.Solver, subject: str, logic: str) -> bool:
         """Whether the solver's assertions are unsatisfiable. Running out of effort is a no."""

@@ -39,6 +39,9 @@ def prove_enough_steps(steps: int, modulus: int, certificate: Certificate, trans
         return z3.And(*(z3.And(-limit <= form, form <= limit) for form in forms), context)
 
     def require(claim: str, premise: z3.BoolRef, conclusion: z3.BoolRef) -> None:
+        transcript.owe(lambda: prove(claim, premise, conclusion))
+
+    def prove(claim: str, premise: z3.BoolRef, conclusion: z3.BoolRef) -> None:
         solver = z3.SimpleSolver(ctx=context)
         solver.set("rlimit", DEFAULT_EFFORT)
         solver.add(premise, z3.Not(conclusion))

@@ -64,8 +64,12 @@ class Lemmas:
             raise Undecided(f"{subject} depends on more than the words that the hints give it", blame)
         general = (_replaced(words, symbols) for words in (inputs, outputs))
         piece = Piece(subject, next(general), next(general), self._pool, self._prover)
-        if not claim.holds_of(piece):
-            raise Undecided(f"{subject} was not proved right", blame)
+
+        def prove() -> None:
+            if not claim.holds_of(piece):
+                raise Undecided(f"{subject} was not proved right", blame)
+
+        self._prover.transcript.owe(prove)
         self._proved[claim].append(piece)
 
 
