@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from socket import gethostname
 from typing import Any, NamedTuple
@@ -126,8 +126,9 @@ class Cluster:
 
     def relay(self, listener: Callable[[*Heard], None]) -> Callable[[*Heard], None]:
         """See `Workers.relay`."""
+        number = len(self._listeners)
         self._listeners.append(listener)
-        return partial(mailbox.post, len(self._listeners) - 1)
+        return lambda *arguments: mailbox.post(number, *arguments)
 
     def _collect(self, orders: Mapping[str, Order]) -> dict[str, list[Call]]:
         answers = self._client.run(mailbox.collect, orders, on_error="ignore") if orders else {}

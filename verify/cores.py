@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
 from multiprocessing import get_context
 from threading import Thread
 from typing import Any, TypeVar
@@ -47,7 +46,7 @@ def using(count: int | Callable[[], int]) -> Iterator[None]:
 
 
 @contextmanager
-def forked(count: int, work: Callable[[Item], Result]) -> Iterator[Callable[[Item], Future[Result]]]:
+def forked(count: int, work: Callable[[Any], Any]) -> Iterator[Callable[[Any], Future[Any]]]:
     """A way to submit work to copies of this process. Only its items and results have to pickle.
 
     The copies end as soon as this process leaves the block or dies, because a pipe to them then closes.
@@ -60,7 +59,7 @@ def forked(count: int, work: Callable[[Item], Result]) -> Iterator[Callable[[Ite
             ProcessPoolExecutor(count, get_context("fork"), _start, (reader, writer, scratch, work)) as pool,
         ):
             try:
-                yield partial(pool.submit, _do)
+                yield lambda item: pool.submit(_do, item)
             finally:
                 os.close(reader)
                 os.close(writer)

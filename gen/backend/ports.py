@@ -42,15 +42,16 @@ class Ports:
 
     def book(self, cost: Cost, cycle: int) -> int:
         """Start an instruction that is ready at `cycle` as soon as possible, and return when."""
-        latest, holds = cycle, []
+        latest, log, holds = cycle, self._log, []
         for uop in cost.uops:
             start, port = self._first_gap(uop, cycle)
             self._busy[port] = self._busy.get(port, 0) | ((1 << uop.cycles) - 1) << start
             if start > latest:
                 latest = start
-            holds.append((port, start, uop.cycles))
-        if self._log is not None:
-            self._log.append(Booking(cycle, latest, holds))
+            if log is not None:
+                holds.append((port, start, uop.cycles))
+        if log is not None:
+            log.append(Booking(cycle, latest, holds))
         return latest
 
 

@@ -113,7 +113,7 @@ def _slots(
         spare = (
             (width * mix.cycles - mix.instructions) / mix.counts[key] for mix in mixes if key in mix.counts
         )
-        slots[key] = 1 + max(0, int(min(*extras, *spare) + 0.5))
+        slots[key] = 1 + max(0, int(min([*extras, *spare]) + 0.5))
         if slots[key] > 1 and width > 1 and median(fewer - more for fewer, more in pairwise(extras)) > 0.5:
             leaders.append(key)
     return slots, leaders

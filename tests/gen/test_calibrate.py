@@ -10,9 +10,12 @@ from native_support import run_command
 from forge25519.gen import pipeline
 from forge25519.gen.backend.simulate import repeated_cycles
 from forge25519.gen.calibrate import accuracy, hardware
+from forge25519.gen.calibrate.api import checked_routines
 from forge25519.gen.calibrate.latency import latencies
 from forge25519.gen.calibrate.measure import measure_core
+from forge25519.gen.calibrate.ports import _slots
 from forge25519.gen.calibrate.probes import Kit
+from forge25519.gen.calibrate.quirks import quirks
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import ROUTINES
 from forge25519.gen.uarch import Cost
@@ -77,6 +80,22 @@ def test_a_simulated_core_is_recovered(name, keys):
     assert [shared(found, *pair) for pair in pairs] == [shared(core, *pair) for pair in pairs]
 
 
+def test_planted_quirks_are_recovered_and_no_others():
+    core = model("sapphirerapids")
+    kit, timer = Kit(core.instruction_set, core.features), simulated(core)
+    found = quirks(kit, timer, latencies(kit, timer), leaders=())
+    planted = {key: cost.quirks._replace(leads=False) for key, cost in core.prices.items() if key in found}
+    assert found == planted
+    assert all(any(column) for column in list(zip(*found.values(), strict=True))[1:])
+
+
+def test_an_instruction_that_must_lead_a_cycle_is_told_from_one_that_only_takes_two_slots():
+    for name, expected in (("sapphirerapids", ["mulx"]), ("icelake", [])):
+        core = model(name)
+        kit, each = Kit(core.instruction_set, core.features), {"mulx": 1.0, "add": 0.25}
+        assert _slots(kit, simulated(core), each, [], core.width) == ({"mulx": 2, "add": 1}, expected)
+
+
 @pytest.mark.parametrize("name", ["zen5", "neoverse-n1"])
 def test_every_probe_assembles(name, tmp_path):
     core, probes = model(name), []
@@ -103,8 +122,10 @@ def test_the_check_sets_the_model_beside_the_hardware():
     )
     rows = accuracy.predictions(add, HOST)
     assert [(row.mode, row.modelled) for row in rows] == [
-        (mode, round(cycles, 1)) for mode, cycles in zip(("latency", "throughput"), add.cycles(), strict=True)
+        (mode, round(cycles, 1))
+        for mode, cycles in zip(("latency", "throughput"), accuracy.as_timed(add, HOST), strict=True)
     ]
+    assert rows[1].modelled > add.cycles()[1]
     for row in rows:
         assert row.error == pytest.approx(max(row.modelled, row.empty) / row.measured - 1, abs=0.04)
     for sample in accuracy.SAMPLERS.values():
@@ -145,5 +166,7 @@ def test_bad_input_is_refused_and_nothing_is_lost(forge, tmp_path, monkeypatch, 
 def test_the_whole_check_runs(forge):
     status, printed, _ = forge("calibrate", "--check", "host", "--schedules", 4, "--json")
     report = json.loads(printed)
-    assert (status, {row["kernel"] for row in report["predictions"]}) == (0, set(ROUTINES))
+    checked = {routine.kernel.name for routine in checked_routines(model(report["kernels_of"]))}
+    assert checked >= {"bignum_add_p25519", "bignum_inv_p25519", "curve25519_x25519"}
+    assert (status, {row["kernel"] for row in report["predictions"]}) == (0, checked)
     assert {row["drawn"] for row in report["rankings"]} == set(accuracy.SAMPLERS)

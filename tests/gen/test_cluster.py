@@ -3,11 +3,13 @@
 import json
 import os
 import signal
+import sys
 from dataclasses import replace
 
 import pytest
 from gen_support import ROOT, model
 
+from forge25519.gen import mailbox
 from forge25519.gen.pipeline import generate, quietly
 from forge25519.gen.tune import tune
 from forge25519.gen.workers import workers
@@ -15,6 +17,7 @@ from forge25519.verify.errors import InputError
 from forge25519.verify.report import NotProved, Report, Verdict
 
 pytestmark = pytest.mark.peers  # Dask is an extra
+SQR = "bignum_sqr_p25519"
 KERNELS = ["add", "sqr"]
 
 
@@ -81,6 +84,47 @@ def test_tune_on_a_cluster_brings_back_a_plan_and_its_history(address, tmp_path)
     files = contents(tmp_path)
     assert json.loads(files[f"{result.kernel}.plan.json"])["measured"]["cycles"] == result.after[0]
     assert json.loads(files[f"{result.kernel}.history.json"])["points"][-1]["stage"] == "confirmed"
+
+
+def tuning(address, out, act):
+    """A long fresh run that calls `act` once, when it has heard of something better than its start."""
+    acts = [act]
+
+    def progress(what, _):
+        if "cycles (" in what and "(start)" not in what and acts:
+            acts.pop()()
+
+    return tune(["sqr", "inv"], 900, out, cluster=address, fresh=True, progress=progress)
+
+
+def test_ctrl_c_installs_the_workers_best_so_far(address, tmp_path):
+    [result] = tuning(address, tmp_path, lambda: signal.default_int_handler(signal.SIGINT, None))
+    files = contents(tmp_path)
+    assert (result.kernel, result.interrupted, f"{SQR}.resume.json" in files) == (SQR, True, False)
+    assert json.loads(files[f"{SQR}.plan.json"])["measured"]["cycles"] == result.after[0]
+    assert json.loads(files["manifest.json"])["kernels"][SQR]["verdict"] == "proved"
+
+
+def test_a_client_that_dies_has_saved_the_best_so_far_and_the_next_resumes(address, tmp_path):
+    with pytest.raises(SystemExit):
+        tuning(address, tmp_path, sys.exit)
+    saved = contents(tmp_path)
+    assert saved.keys() == {f"{SQR}.resume.json", f"{SQR}.history.json"}
+    earlier = json.loads(saved[f"{SQR}.history.json"])["points"]
+    tune(["sqr"], 1, tmp_path, cluster=address)
+    points = json.loads(contents(tmp_path)[f"{SQR}.history.json"])["points"]
+    assert (points[: len(earlier)], points[-1]["stage"]) == (earlier, "confirmed")
+
+
+def test_a_task_gives_up_when_its_client_falls_silent(monkeypatch):
+    def task(_, progress):
+        progress("heard", 0.5)
+        monkeypatch.setattr(mailbox, "SILENCE", -1)
+        progress("unheard", 0.6)
+
+    assert mailbox.run_task(task, 0, "name") is None
+    assert mailbox.collect({"name": "give up"}) == {"name": [(None, ("heard", 0.5))]}
+    assert mailbox.collect({"name": "go on"}) == {}
 
 
 def test_a_worker_with_another_release_is_refused(address, tmp_path, monkeypatch):

@@ -6,11 +6,14 @@ import pytest
 from gen_support import model
 
 from forge25519.bench.cpu import Cpu
-from forge25519.gen.backend.simulate import repeated_cycles
+from forge25519.gen.backend.ports import BoundPorts, Ports
+from forge25519.gen.backend.simulate import call_ops, repeated_cycles
+from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import ROUTINES
-from forge25519.gen.listing import Op
+from forge25519.gen.ir import Bank, Space
+from forge25519.gen.listing import Memory, Op
 from forge25519.gen.search.modelled import choose_algorithm, search
-from forge25519.gen.uarch import BUILTIN, builtin_models, find_models, load_model, model_for
+from forge25519.gen.uarch import BUILTIN, Cost, Uop, builtin_models, find_models, load_model, model_for
 from forge25519.verify.errors import InputError
 
 IFMA = model("zen5").features
@@ -105,6 +108,72 @@ def test_the_simulator_meets_latency_port_and_width_bounds():
     assert cycles("imul", independent) == 1
     assert cycles("shl", independent) == 0.5
     assert cycles("and", independent) == 0.25
+
+
+def cycles_on(core, *lines):
+    """Modelled cycles for a round of (form, results, operands)."""
+    isa = core.instruction_set
+    return repeated_cycles([Op(isa.forms[form], outs, ins, "") for form, outs, ins in lines], core, isa)
+
+
+CELL = Memory(Space.FRAME, "rsp", 0, Bank.WORD)
+MADD = "vpmadd52.low", ("zmm0",), ("zmm0", "zmm1", "zmm2")
+
+
+@pytest.mark.parametrize(
+    ("key", "lines", "with_it", "without"),
+    [
+        (
+            "leads = true, ",
+            [("mulx", ("r8", "r9"), ("rdx", "rsi")), *[("mov", ("r10",), ("r11",))] * 7],
+            2,
+            1.5,
+        ),
+        ("false_dependency = true, ", [("vpmullq", ("zmm0",), ("zmm1", "zmm2"))], 17, 1.5),
+        ("bypass = 1, ", [MADD], 4, 4),
+        (
+            "bypass = 1, ",
+            [MADD, ("vmov", ("zmm3",), ("zmm0",)), ("vpaddq", ("zmm0",), ("zmm3", "zmm1"))],
+            7,
+            5,
+        ),
+        ("reload = 5, ", [("store", (CELL,), ("r8",)), ("adcx", ("r8", "C"), ("r8", CELL, "C"))], 6, 1),
+    ],
+)
+def test_what_each_quirk_costs(tmp_path, key, lines, with_it, without):
+    plain = load_model(edited(tmp_path, "sapphirerapids", (key, "")))
+    assert plain.digest != model("sapphirerapids").digest
+    figures = [cycles_on(core, *lines) for core in (model("sapphirerapids"), plain)]
+    assert figures == pytest.approx([with_it, without], abs=0.05)
+
+
+def test_a_port_bound_at_dispatch_can_be_busy_while_another_is_free():
+    cost = Cost((1,), (Uop(("a", "b"), 1),), 1)
+    readies = 9, 9, 9, 0, 9, 0
+    starts = [[ports.book(cost, ready) for ready in readies] for ports in (Ports(), BoundPorts())]
+    assert starts == [[9, 9, 10, 0, 10, 0], [9, 9, 10, 0, 11, 1]]
+
+
+@pytest.mark.parametrize("name", ["zen5", "neoverse-v2", "apple-m1"])
+def test_no_call_beats_its_own_dispatch(name):
+    core = model(name)
+    for symbol in ("bignum_add_p25519", "bignum_neg_p25519", "bignum_mod_p25519_4"):
+        candidate = Candidate.build(ROUTINES[symbol], core, {}, {})
+        ops = call_ops(candidate.listing.sections[0], core.instruction_set)
+        assert min(candidate.cycles()) >= len(ops) / core.width
+
+
+def test_an_indexed_load_takes_its_latency_on_arm():
+    core = model("neoverse-n1")
+    assert cycles_on(core, ("load.indexed", ("x0",), ("x1", "x0"))) == core.prices["load"].latency[0]
+
+
+def test_a_chain_of_calls_feeds_only_the_first_array():
+    core = model("skylake")
+    [section] = Candidate.build(ROUTINES["bignum_mul_p25519"], core, {}, {}).listing.sections
+    reads = {p for op in call_ops(section, core.instruction_set) for p in op.ins if isinstance(p, Memory)}
+    assert {place.base for place in reads if place.space is Space.ARGUMENT} == {"rsi"}
+    assert len({place.offset for place in reads if place.space is Space.CONSTANT}) == 4
 
 
 def test_the_numbers_pick_the_engine(tmp_path):

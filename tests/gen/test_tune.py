@@ -24,6 +24,7 @@ from forge25519.gen.plan import load_plan
 from forge25519.gen.search import timed
 from forge25519.gen.search.contest import Contest
 from forge25519.gen.search.images import images
+from forge25519.gen.search.scouts import Dispatch
 from forge25519.gen.search.stopwatch import Stopwatch
 from forge25519.gen.search.task import Task, tune_kernel
 from forge25519.verify.report import NotProved
@@ -98,6 +99,27 @@ def test_a_routine_with_loops_is_tuned_by_a_task_that_pickles():
     plan, result = pickle.loads(pickle.dumps(tune_kernel(task)))
     assert task.build(plan).plan(0).blocks == plan.blocks
     assert (plan.measured.cycles,) == result.after <= result.before
+
+
+def test_a_champion_from_another_core_is_raced_and_counted(monkeypatch):
+    incumbent, offered = unscheduled(), []
+    rival = incumbent.choosing({"square": "columns"})
+
+    def scout(task, start, deadline, n, send):
+        send(Dispatch(rival.plan(0), "polish", 7, 1))
+
+    def run(contest, _):
+        while not offered:
+            contest.settle()
+
+    monkeypatch.setattr("forge25519.gen.search.task.scout_count", lambda: 1)
+    monkeypatch.setattr("forge25519.gen.search.task.SCOUTING_SECONDS", 0)
+    monkeypatch.setattr("forge25519.gen.search.task._scout", scout)
+    monkeypatch.setattr(Contest, "run", run)
+    monkeypatch.setattr(Contest, "offer", lambda _, candidate, stage: offered.append(candidate.choices))
+    monkeypatch.setattr(Stopwatch, "measure_afresh", lambda *_: [(30.0, 20.0)] * 2)
+    _, result = tune_kernel(Task(incumbent.routine, HOST, incumbent.plan(0), seconds=0))
+    assert (offered, result.candidates_timed, result.candidates_crashed) == ([rival.choices], 7, 1)
 
 
 def test_crashing_candidates_do_not_stop_a_climb(monkeypatch):
