@@ -8,7 +8,7 @@ from random import Random
 from statistics import correlation
 
 from forge25519.bench.operations import X25519
-from forge25519.gen.backend.simulate import call_ops, repeated_cycles
+from forge25519.gen.backend.simulate import Step, call_ops, steady_cycles, steps_of
 from forge25519.gen.calibrate.latency import plain_step
 from forge25519.gen.calibrate.probes import Kit
 from forge25519.gen.calibrate.samples import nudged, replanned, shuffled
@@ -18,7 +18,7 @@ from forge25519.gen.ir import Bank
 from forge25519.gen.search.images import assemble, images
 from forge25519.gen.search.referee import MODES, PATIENCE
 from forge25519.gen.search.task import stopwatch_for
-from forge25519.gen.uarch import Model
+from forge25519.gen.uarch import Model, Quirks
 
 LADDER = "ladder"
 SAMPLERS = {"in any order": shuffled, "near the plan": nudged, "with any choices": replanned}
@@ -71,12 +71,14 @@ def as_timed(candidate: Candidate, model: Model) -> tuple[float, ...]:
     isa, [section] = model.instruction_set, candidate.listing.sections
     kit = Kit(isa, model.features)
     turn = [
-        *[kit.op(kit.branch)] * 3,  # the return, the loop and the call
         *[kit.op(plain_step(kit, Bank.WORD), {0: kit.counter})] * 2,  # the next row, and the landing pad
         *[kit.op(isa.loads[Bank.WORD])] * (LOOP_ARGUMENTS - len(section.entry)),
     ]
-    ops = [*call_ops(section, isa), *turn]
-    return tuple(repeated_cycles(ops, model, isa, chained=chained) for chained in (True, False))
+    ops = [*turn, *call_ops(section, isa), kit.op(kit.branch)]  # which is the return
+    # The loop's branch and the call each come a few instructions after a taken branch, so in a new cycle.
+    taken = Step(replace(model.cost(kit.branch), quirks=Quirks(leads=True)), [], [], [])
+    calls = (steps_of(ops, model, isa, chained=chained) for chained in (True, False))
+    return tuple(steady_cycles([taken, taken, *steps], model) for steps in calls)
 
 
 def predictions(candidate: Candidate, model: Model, calm: float = inf) -> list[Prediction]:
