@@ -11,6 +11,7 @@ from forge25519.gen.cli.console import messages
 from forge25519.gen.cli.explain import explain
 from forge25519.gen.cli.export import export
 from forge25519.gen.cli.generate import generate, models
+from forge25519.gen.cli.tls import tls
 from forge25519.gen.cli.tune import tune
 from forge25519.gen.cli.verify import EXIT_STATUS, check_semantics, verify
 from forge25519.verify.errors import InputError
@@ -35,6 +36,7 @@ app.command()(check_semantics)
 app.command()(build)
 app.command()(export)
 app.command()(bench)
+app.command()(tls)
 
 
 def main() -> None:
