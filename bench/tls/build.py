@@ -2,16 +2,16 @@
 
 import fcntl
 import os
+import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from forge25519.bench.cache import cached_file
 from forge25519.bench.peers import crate_source, crate_version
 from forge25519.verify.toolchain import run
-
-# Changes, in place, a copy of AWS-LC's source tree.
-Patch = Callable[[Path], object]
 
 TOOLS = "cargo", "cc", "c++", "cmake", "ninja"
 _C_FLAGS = "-O2", "-Wall", "-fPIC", "-pthread", "-D_GNU_SOURCE"
@@ -21,6 +21,14 @@ _CMAKE_FLAGS = (
     "-DENABLE_SOURCE_MODIFICATION=OFF",
     "-DDISABLE_CPU_JITTER_ENTROPY=ON",  # seeding from it would stall some handshake for milliseconds
 )
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A change to AWS-LC. Both functions are given a scratch copy of its source tree."""
+
+    apply: Callable[[Path], object]  # changes the copy; called only if there is no such build yet
+    fingerprint: Callable[[Path], str]  # differs whenever the change would
 
 
 def relay_library() -> Path:
@@ -36,54 +44,53 @@ def relay_library() -> Path:
 def endpoints_library(patch: Patch | None = None) -> Path:
     """The shared library made from endpoints.c, with its own hidden copy of libssl and libcrypto."""
     source = Path(__file__).with_name("endpoints.c")
-    stock = _read_tree(crate_source("aws-lc-sys") / "aws-lc")
-    tree = _patched(stock, patch) if patch else stock
     setup = f"{crate_version('aws-lc-sys')} {_compiler()} {_CMAKE_FLAGS}".encode()
-    changes = [part for name in tree if tree[name] != stock.get(name) for part in (bytes(name), tree[name])]
+    ingredients = [source.read_bytes(), setup]
+    if patch:
+        with _copy_of_aws_lc() as tree:
+            ingredients.append(patch.fingerprint(tree).encode())
 
     def build(product: Path) -> None:
         # Every variant is built in one place, so ninja compiles only what differs from the last.
         lock = cached_file("aws-lc.lock", [setup], Path.touch)
         sources, objects = lock.with_suffix("") / "source", lock.with_suffix("") / "objects"
-        with lock.open() as held:
+        with _copy_of_aws_lc() as tree, lock.open() as held:
+            if patch:
+                patch.apply(tree)
             fcntl.flock(held, fcntl.LOCK_EX)
-            _write_tree(sources, tree)
+            _mirror(tree, sources)
             run(["cmake", "-S", sources, "-B", objects, *_CMAKE_FLAGS])
             # ninja reports the compiler's errors on standard output.
             jobs = f"-j{len(os.sched_getaffinity(0))}"
             run(["sh", "-c", 'exec ninja "$@" >&2', "sh", "--quiet", jobs, "-C", objects, "ssl", "crypto"])
-            glue, archives = (
-                product.with_suffix(".o"),
-                (objects / "ssl/libssl.a", objects / "crypto/libcrypto.a"),
-            )
+            glue = product.with_suffix(".o")
             run(["cc", *_C_FLAGS, "-isystem", sources / "include", "-c", source, "-o", glue])
+            archives = objects / "ssl/libssl.a", objects / "crypto/libcrypto.a"
             hidden = "-Wl,--exclude-libs,ALL,--gc-sections,--no-undefined"
             run(["c++", "-shared", "-pthread", hidden, glue, *archives, "-o", product])
 
-    return cached_file("endpoints.so", [source.read_bytes(), setup, *changes], build)
+    return cached_file("endpoints.so", ingredients, build)
 
 
 def _compiler() -> str:
     return run(["cc", "--version"]) + run(["cc", "-dumpmachine"])
 
 
-def _patched(stock: Mapping[Path, bytes], patch: Patch) -> dict[Path, bytes]:
+@contextmanager
+def _copy_of_aws_lc() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="forge25519-") as scratch:
-        _write_tree(Path(scratch), stock)
-        patch(Path(scratch))
-        return _read_tree(Path(scratch))
+        yield shutil.copytree(crate_source("aws-lc-sys") / "aws-lc", Path(scratch, "aws-lc"))
 
 
-def _read_tree(root: Path) -> dict[Path, bytes]:
-    return {path.relative_to(root): path.read_bytes() for path in sorted(root.rglob("*")) if path.is_file()}
-
-
-def _write_tree(root: Path, tree: Mapping[Path, bytes]) -> None:
-    """Make a folder hold exactly these files. Those that are already right keep their dates."""
-    present = _read_tree(root)
-    for name in present.keys() - tree.keys():
-        (root / name).unlink()
-    for name, content in tree.items():
+def _mirror(original: Path, copy: Path) -> None:
+    """Make `copy` hold the same files. Those that are already right keep their dates."""
+    wanted, present = (
+        {path.relative_to(root): path.read_bytes() for path in root.rglob("*") if path.is_file()}
+        for root in (original, copy)
+    )
+    for name in present.keys() - wanted.keys():
+        (copy / name).unlink()
+    for name, content in wanted.items():
         if present.get(name) != content:
-            (root / name).parent.mkdir(parents=True, exist_ok=True)
-            (root / name).write_bytes(content)
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            (copy / name).write_bytes(content)

@@ -22,6 +22,7 @@ _UDP_AND_IP_HEADERS = 28
 _SO_TIMESTAMPNS, _UDP_SEGMENT = 35, 103
 _BURST = 40  # full packets in one system call, which outruns 1 Gbit/s
 _GAPS = 8  # a rate is taken over this many, since the relay may hand over a few packets at once
+_TRIES = 5
 _SEED = random.Random(0).getrandbits(64)
 
 
@@ -58,8 +59,8 @@ class LinkCheck:
 
 
 def check_link(link: Link) -> LinkCheck:
-    """Measure a link, and refuse it unless it is as asked. One stall can spoil a try, so it has three."""
-    for _ in range(3):
+    """Measure a link, and refuse it unless it is as asked. A busy spell may pass, so it tries again."""
+    for _ in range(_TRIES):
         with ThreadPoolExecutor(1) as worker:
             check = worker.submit(_measure, link).result()
         if not check.faults():
@@ -97,6 +98,9 @@ def _measure(link: Link) -> LinkCheck:
     delays = [[(arrived - sent) / 1e6 - small * 1e3 for sent, arrived in way] for way in spaced]
     if min(map(len, [*delays, *trains])) <= _GAPS:
         raise InexactLinkError(f"the link ({link}) carries next to nothing")
+    if not link.jitter_ms:
+        # A rare stall of the whole machine is not the link's doing, and each sample records its own.
+        delays = [sorted(way)[: math.ceil(0.9 * len(way))] for way in delays]
     return LinkCheck(
         link,
         mbit=max(map(_rate, trains), key=lambda rate: abs(rate - link.mbit)),

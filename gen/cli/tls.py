@@ -30,6 +30,7 @@ def tls(
     initcwnd: Annotated[Counts, typer.Option(help="TCP's first congestion window [20].")] = None,
     congestion: Annotated[Names, typer.Option(help="TCP's congestion control [cubic].")] = None,
     stock: Annotated[bool, typer.Option("--stock", help="Use AWS-LC without our kernels.")] = False,
+    kernel: Annotated[Names, typer.Option(help="Put only this routine into AWS-LC; may be repeated.")] = None,
     jobs: Annotated[int | None, typer.Option(min=1, max=100, help="Most connections at once [64].")] = None,
     handshakes: Annotated[
         bool, typer.Option("--handshakes", help="Instead, count handshakes per second: stock against ours.")
@@ -47,6 +48,7 @@ def tls(
     from forge25519.bench.tls.probe import InexactLinkError
     from forge25519.bench.tls.stack import FailedConnectionError
     from forge25519.bench.tls.tables import experiment_tables, handshake_tables
+    from forge25519.gen.export.tls import our_kernels
     from forge25519.gen.files import install
 
     values = _given(group=group, chain=chain, kib=kib, initcwnd=initcwnd, congestion=congestion)
@@ -54,16 +56,19 @@ def tls(
     effort = _given(samples=samples, jobs=jobs)
     if handshakes and (unused := [*_given(figure=figure, out=out, stock=stock), *effort, *values]):
         raise InputError(f"--{unused[0]} does not apply to --handshakes; leave out one of them")
+    if stock and kernel:
+        raise InputError("--kernel does not apply to --stock; leave out one of them")
     experiment = (FIGURES[figure] if figure else Experiment()).changed(**values)
     out = out or Path("tls-results", f"figure-{figure}" if figure else "custom")
 
     try:
         with progress_bar() as progress:
+            ours = our_kernels(kernel, progress)
             if handshakes:
-                race = race_handshakes(_export, progress=progress)
+                race = race_handshakes(ours, progress=progress)
             else:
                 report = run_experiment(
-                    experiment, out, patch=None if stock else _export, progress=progress, **effort
+                    experiment, out, patch=None if stock else ours, progress=progress, **effort
                 )
     except (FailedConnectionError, InexactLinkError) as error:
         messages.print(f"error: {error}")
@@ -85,7 +90,3 @@ def tls(
 
 def _given(**options: object) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value}
-
-
-def _export(tree: Path) -> None:
-    raise InputError("pending")
