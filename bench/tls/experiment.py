@@ -14,7 +14,7 @@ from forge25519.bench.tls.cases import Case, Experiment
 from forge25519.bench.tls.network import check_privileges, check_tools
 from forge25519.bench.tls.probe import LinkCheck, check_link
 from forge25519.bench.tls.sampler import Sampler
-from forge25519.bench.tls.samples import Sample, SampleFile, open_samples
+from forge25519.bench.tls.samples import Sample, SampleFile, open_samples, read_samples
 from forge25519.bench.tls.stack import BUILDING, Stack
 from forge25519.bench.tls.summary import PERCENTILES, PooledRow, Row, by_case, percentiles, pool, summarise
 
@@ -53,17 +53,11 @@ def run_experiment(
     FailedConnectionError if a connection does. Ctrl-C while sampling gives a report of what there is.
     """
     cases, stack_name = experiment.cases(), "forge25519" if patch else "stock"
-    check_privileges({case.congestion for case in cases})
-    check_tools([*TOOLS, "ip"])
+    if _missing(cases, samples, stack_name, read_samples(out)):
+        check_privileges({case.congestion for case in cases})
+        check_tools([*TOOLS, "ip"])
     with open_samples(out) as file:
-        have = {(sample.case, sample.number) for sample in file.samples if sample.stack == stack_name}
-        # Round by round, shuffled: a change in the machine's load or an interrupt then meets all cases alike.
-        wanted = [
-            (case, number)
-            for number in range(samples)
-            for case in random.Random(number).sample(cases, len(cases))
-            if (case, number) not in have
-        ]
+        wanted = _missing(cases, samples, stack_name, file.samples)
         links, complete = _take(wanted, file, stack_name, patch, jobs, progress) if wanted else ([], True)
     found = by_case(cases, (sample for sample in file.samples if sample.stack == stack_name))
     return Report(
@@ -79,6 +73,19 @@ def run_experiment(
         [percentiles((sample.ttlb_ms for sample in some), range(101)) for some in found.values()],
         sum(sample.late_ms > DISTURBED * sample.ttlb_ms for some in found.values() for sample in some),
     )
+
+
+def _missing(
+    cases: Sequence[Case], count: int, stack_name: str, taken: Sequence[Sample]
+) -> list[tuple[Case, int]]:
+    """Round by round, shuffled: a change in the machine's load or an interrupt then meets all cases alike."""
+    have = {(sample.case, sample.number) for sample in taken if sample.stack == stack_name}
+    return [
+        (case, number)
+        for number in range(count)
+        for case in random.Random(number).sample(cases, len(cases))
+        if (case, number) not in have
+    ]
 
 
 def _take(

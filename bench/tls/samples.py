@@ -4,6 +4,7 @@ import csv
 import fcntl
 import io
 import math
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
@@ -19,6 +20,7 @@ COLUMNS = (
     *("mbit", "rtt_ms", "jitter_ms", "loss_percent", "initcwnd", "congestion", "stack", "number"),
     *("packets", "lost_packets", "link_bytes", "late_ms", "format"),
 )
+_NAME = "samples.csv"
 _REMEDY = "mend it, or choose another folder with --out"
 
 
@@ -116,7 +118,7 @@ def _writing(path: Path) -> Iterator[None]:
 @contextmanager
 def open_samples(folder: Path) -> Iterator[SampleFile]:
     """Read a folder's samples.csv, new or old, and keep other runs out of it."""
-    path = folder / "samples.csv"
+    path = folder / _NAME
     with _writing(path):
         folder.mkdir(parents=True, exist_ok=True)
         file = path.open("a+b", buffering=0)
@@ -124,3 +126,11 @@ def open_samples(folder: Path) -> Iterator[SampleFile]:
         with _writing(path):
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         yield SampleFile(path, file)
+
+
+def read_samples(folder: Path) -> list[Sample]:
+    """The samples in a folder, which is not created if it is missing."""
+    if not os.path.exists(folder / _NAME):  # noqa: PTH110 (Path.exists raises for a folder that is shut)
+        return []
+    with open_samples(folder) as file:
+        return file.samples

@@ -60,8 +60,8 @@ def increases(values: Sequence[float], baseline: Sequence[float]) -> list[Increa
         pairs = zip(percentiles(pick(values)), percentiles(pick(baseline)), strict=True)
         return [100 * (value / base - 1) for value, base in pairs]
 
-    draws = random.Random(0)
-    resampled = [compare(lambda some: draws.choices(sorted(some), k=len(some))) for _ in range(_RESAMPLES)]
+    values, baseline, draws = sorted(values), sorted(baseline), random.Random(0)
+    resampled = [compare(lambda some: draws.choices(some, k=len(some))) for _ in range(_RESAMPLES)]
     return [
         Increase(percent, *percentiles(others, (2.5, 97.5)))
         for percent, *others in zip(compare(list), *resampled, strict=True)

@@ -63,7 +63,7 @@ def tls(
 
     try:
         with progress_bar() as progress:
-            ours = our_kernels(kernel, progress)
+            ours = our_kernels(kernel, progress=progress)
             if handshakes:
                 race = race_handshakes(ours, progress=progress)
             else:
