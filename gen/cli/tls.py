@@ -11,7 +11,9 @@ from forge25519.verify.errors import InputError
 
 REFUTED, UNDECIDED, INTERRUPTED = 1, 3, 130
 
-Numbers, Counts, Names = list[float] | None, list[int] | None, list[str] | None
+Numbers = list[float] | None
+Counts = list[int] | None
+Names = list[str] | None
 
 
 def tls(
