@@ -84,7 +84,7 @@ def _distribution(report: Report) -> bytes:
 
 def _draw(title: str, x: Axis, y: Axis, lines: Lines, x_labels: Iterable[float] = ()) -> bytes:
     source = Path(templates.__file__).with_name("tls") / "chart.svg.j2"
-    template = jinja2.Template(
+    template: jinja2.Template = jinja2.Template(
         source.read_text(encoding="utf-8"),
         autoescape=True,
         trim_blocks=True,

@@ -96,7 +96,7 @@ def _measure(link: Link) -> LinkCheck:
             trains = [_exchange(pair, link, *bursts, senders=1)[1] for pair in (ends, ends[::-1])]
 
     delays = [[(arrived - sent) / 1e6 - small * 1e3 for sent, arrived in way] for way in spaced]
-    if min(map(len, [*delays, *trains])) <= _GAPS:
+    if min(*map(len, delays), *map(len, trains)) <= _GAPS:
         raise InexactLinkError(f"the link ({link}) carries next to nothing")
     if not link.jitter_ms:
         # A rare stall of the whole machine is not the link's doing, and each sample records its own.
