@@ -125,8 +125,12 @@ static int serve_chain(SSL_CTX *context, BIO *text) {
 }
 
 static int trust_root(SSL_CTX *context, BIO *text) {
+    // AWS-LC's own list lacks Ed25519.
+    static const uint16_t signatures[] = {SSL_SIGN_ED25519, SSL_SIGN_RSA_PSS_RSAE_SHA256, SSL_SIGN_RSA_PKCS1_SHA256,
+                                          SSL_SIGN_MLDSA44, SSL_SIGN_MLDSA65, SSL_SIGN_MLDSA87};
     X509 *root = PEM_read_bio_X509(text, NULL, NULL, NULL);
     int ok = root && X509_STORE_add_cert(SSL_CTX_get_cert_store(context), root) &&
+             SSL_CTX_set_verify_algorithm_prefs(context, signatures, sizeof signatures / sizeof *signatures) &&
              X509_VERIFY_PARAM_set1_host(SSL_CTX_get0_param(context), HOST, strlen(HOST));
     X509_free(root);
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
@@ -260,14 +264,14 @@ int time_handshakes(SSL_CTX *contexts[2], int count, double spent[2]) {
         if (!BIO_new_bio_pair(&wires[0], 0, &wires[1], 0)) return fail("the handshake");
         double since = seconds(CLOCK_THREAD_CPUTIME_ID);
         // Each side has two turns: the first ends waiting for the peer, and the second must finish.
-        for (int turn = 0; turn < 4; turn++) {
+        for (int turn = 0; ok && turn < 4; turn++) {
             int side = turn % 2;
             if (turn < 2) {
                 tls[side] = SSL_new(contexts[side]);
                 SSL_set_bio(tls[side], wires[side], wires[side]);
             }
             int result = side ? SSL_accept(tls[side]) : SSL_connect(tls[side]);
-            ok &= turn < 2 || result == 1;
+            ok = turn < 2 || result == 1;
             charge(&spent[side], &since);
         }
         for (int side = 0; side < 2; side++) {

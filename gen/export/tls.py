@@ -21,15 +21,15 @@ def our_kernels(
     """What `export aws-lc` does to these routines, or to all. `plans` is the folder that `tune` wrote."""
     if kernels:
         find_routines(kernels)  # refuses an unknown name before anything is made
-    isa = host_cpu().architecture
-    into = partial(export, "aws-lc", kernels=kernels, isa=isa, out=plans, progress=progress)
+    into = partial(export, "aws-lc", kernels=kernels, isa="host", out=plans, progress=progress)
 
     def fingerprint(tree: Path) -> str:
         def write(file: Path) -> None:
             file.write_text(str([(each.path, each.sha256) for each in into(tree, dry_run=True).changes]))
 
         # Even a dry run replays every plan, which takes longer than a short experiment.
-        return cached_file("export.txt", [f"{isa} {kernels}".encode(), *_inputs(plans)], write).read_text()
+        choice = f"{host_cpu().architecture} {kernels}".encode()
+        return cached_file("export.txt", [choice, *_inputs(plans)], write).read_text()
 
     return Patch(into, fingerprint)
 

@@ -123,7 +123,17 @@ def test_a_relay_that_runs_slow_is_refused(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "kb"), [("rsa", 2.5), ("rsa:8", 8), ("ml-dsa-44", 8.2), ("ml-dsa-65", 16.7), ("ml-dsa-87", 22.6)]
+    ("name", "kb"),
+    [
+        *{
+            "ed25519": 0.4,
+            "rsa": 2.5,
+            "rsa:8": 8,
+            "ml-dsa-44": 8.1,
+            "ml-dsa-65": 16.7,
+            "ml-dsa-87": 22.6,
+        }.items()
+    ],
 )
 def test_every_chain_is_accepted_at_its_size(stock, name, kb):
     chain = stock.new_chain(name)
@@ -166,5 +176,5 @@ def test_the_patched_code_is_what_runs():
             label = f"S2N_BN_SYMBOL({NEG}):"
             path.write_text(path.read_text().replace(label, f"{label}\n ret"))
 
-    with pytest.raises(FailedConnectionError, match="the handshake"):
+    with pytest.raises(FailedConnectionError, match="CERTIFICATE_VERIFY_FAILED"):
         race_handshakes(Patch(skip_negation, lambda tree: "no negation"), seconds=0)
