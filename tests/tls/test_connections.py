@@ -176,5 +176,5 @@ def test_the_patched_code_is_what_runs():
             label = f"S2N_BN_SYMBOL({NEG}):"
             path.write_text(path.read_text().replace(label, f"{label}\n ret"))
 
-    with pytest.raises(FailedConnectionError, match="CERTIFICATE_VERIFY_FAILED"):
+    with pytest.raises(FailedConnectionError, match="INVALID_SIGNATURE"):
         race_handshakes(Patch(skip_negation, lambda tree: "no negation"), seconds=0)
