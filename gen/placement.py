@@ -30,6 +30,11 @@ class Placement:
 
 
 @dataclass(frozen=True)
+class Abreast:
+    """The whole formula runs on lanes, and lowering finds the rows."""
+
+
+@dataclass(frozen=True)
 class Pairing:
     """Pairs of the loop body's variable names that run on NEON, while the rest runs on a scalar engine.
 

@@ -8,7 +8,7 @@ from forge25519.gen.curves import batches, edwards, field, montgomery, multiples
 from forge25519.gen.curves.x25519 import three_level_ladder, two_level_ladder, x25519
 from forge25519.gen.dsl import Kernel
 from forge25519.gen.dsl.kernel import scopes_of
-from forge25519.gen.placement import Either, Pairing, Placement
+from forge25519.gen.placement import Abreast, Either, Pairing, Placement
 from forge25519.gen.symbols import name_apart
 from forge25519.verify.errors import InputError, unknown
 
@@ -21,7 +21,7 @@ class Formula:
     """
 
     kernel: Kernel
-    placement: Placement | Pairing | None = None
+    placement: Placement | Pairing | Abreast | None = None
     unrollable: tuple[str, ...] = ()
 
 
@@ -123,6 +123,8 @@ def _ladder(kernel: Kernel, placement: Placement | Pairing | None = None) -> For
 
 def _by_windows(traced: Callable[[multiples.Method], Kernel]) -> Routine:
     formulas = {f"{width}-bit windows": Formula(traced(multiples.Method(width))) for width in (4, 5)}
+    for width in (4, 5):
+        formulas[f"{width}-bit windows, abreast"] = Formula(traced(multiples.Method(width, True)), Abreast())
     [output] = {name_apart(formula.kernel, "res") for formula in formulas.values()}
     return Routine(formulas, output, top_level=True, specified=True)
 

@@ -92,6 +92,14 @@ class Items(Ifma):
         value = self._ternary(lambda a, b, c: b & a | ~b & c, if_set, bit, if_clear)
         return Vector(value, max(if_set.max, if_clear.max))
 
+    def look_up(self, words: Sequence[Vector], bits: Sequence[Vector]) -> Vector:
+        """The word whose index has these bits, lowest first, by a tree of selects."""
+        if not bits:
+            return words[0]
+        half = len(words) // 2
+        if_set, if_clear = (self.look_up(each, bits[:-1]) for each in (words[half:], words[:half]))
+        return self.select(bits[-1], if_set, if_clear)
+
     def bit(self, word: Vector, position: int) -> Vector:
         """One bit of a word."""
         return self._sign(self.shift_left(word, SIGN - position).value if position < SIGN else word.value)

@@ -99,6 +99,7 @@ vpshufd        | v       | vm i    | vpshufd {o0}, {i0}, {i1}            |
 vpermq         | v       | v vm    | vpermq {o0}, {i0}, {i1}             |
 vpermq.two     | v       | v v vm  | vpermt2q {o0}, {i1}, {i2}           | tied
 vpermq.broadcast | v     | r       | vpbroadcastq {o0}, {i0}             |
+vpermq.broadcast_masked | v | v k r | vpbroadcastq {o0}{{{i1}}}, {i2} | tied
 vload.unaligned | v      | M       | vmovdqu64 {o0}, {i0}                |
 vload.indexed  | v       | r M     | vmovdqa64 {o0}, zmmword ptr [{i1:at}+{i0}] |
 vstore.unaligned | M     | v       | vmovdqu64 {o0}, {i0}                |

@@ -14,6 +14,7 @@ from forge25519.gen.fields.unsaturated import P_LIMBS, RADIX, Limbs
 from forge25519.gen.fields.words import SIGN
 from forge25519.gen.ir import WORD_BITS, WORD_MASK, Value
 from forge25519.gen.lower.facts import Cut, Facts
+from forge25519.gen.lower.scanning import Rounds, by_counter, is_constant, rounds_of
 
 
 class Named(NamedTuple):
@@ -40,7 +41,7 @@ class ItemLowering:
         self.flags: dict[Node, Flag] = {}
         self.integers: dict[Node, Sequence[Vector]] = {}
         self.arrays: dict[Node, Value] = {}
-        self.rounds: dict[Node, tuple[Value, range]] = {}  # the counter, which runs down to 0
+        self.rounds: dict[Node, Rounds] = {}
         self.indices: dict[tuple[Vector, ...], Vector] = {}  # by their bits, for the look-ups of one block
         self.reductions: dict[Node, Named] = {}
 
@@ -183,20 +184,14 @@ class ItemLowering:
         """Permutes pick among constants, sixteen at a time, and a tree of selects does the rest."""
         bits = [self.flags[bit].word for bit in index]
         hint = {"index": [self.flags[bit].name for bit in index]}
-        if all(entry.op in (Op.CONSTANT, Op.ROUND_CONSTANT) for entry in entries):
+        if all(map(is_constant, entries)):
             low = PAIR.bit_length() - 1
             table, bits = self._permuted(entries, tuple(bits[:low])), bits[low:]
         else:
             elements = [self.within(entry, WORD_MASK) for entry in entries]
             table, hint["entries"] = [each.vectors for each in elements], [each.name for each in elements]
 
-        def tree(words: Sequence[Vector], bits: Sequence[Vector]) -> Vector:
-            if not bits:
-                return words[0]
-            half = len(words) // 2
-            return self.engine.select(bits[-1], tree(words[half:], bits[:-1]), tree(words[:half], bits[:-1]))
-
-        self.record(node, [tree(words, bits) for words in zip(*table, strict=True)], None)
+        self.record(node, [self.engine.look_up(words, bits) for words in zip(*table, strict=True)], None)
         self.facts.look_ups[self.elements[node].name] = hint
 
     def _permuted(self, entries: Sequence[Node], bits: tuple[Vector, ...]) -> list[Limbs]:
@@ -204,15 +199,13 @@ class ItemLowering:
         engine = self.engine
         if bits and bits not in self.indices:
             self.indices[bits] = engine.index(bits)
-        varying = next((entry for entry in entries if entry.by_round), None)
-        counter, rounds = self.rounds[varying.args[0]] if varying else (None, range(1))
-        words: list[int] = []
-        for t in reversed(rounds):  # in the order of the counter
-            numbers = [limbs_of(entry.by_round[t] if entry.by_round else entry.value) for entry in entries]
-            for column in zip(*numbers, strict=True):
+        rounds = rounds_of(entries, self.rounds)
+        tables, words = list(by_counter(entries, rounds)), list[int]()
+        for numbers in tables:
+            for column in zip(*map(limbs_of, numbers), strict=True):
                 words += column * max(1, LANES // len(column))
-        first, each_round = self.builder.add_constants(words), len(words) // LANES // len(rounds)
-        pointer = engine.rows_on(counter, each_round)
+        first, each_round = self.builder.add_constants(words), len(words) // LANES // len(tables)
+        pointer = engine.rows_on(rounds[0] if rounds else None, each_round)
         rows = [engine.row(pointer, first + VECTOR_BYTES * n) for n in range(each_round)]
         step, runs = 1 + (len(entries) > LANES), -(-len(entries) // PAIR)
         picked = [

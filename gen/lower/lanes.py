@@ -43,6 +43,23 @@ class Row:
     names: list[str]
 
 
+def in_limbs(scalar: ScalarLowering, node: Node) -> tuple[list[Natural], str]:
+    """The limbs of a value that the scalar engine has, and how hints refer to them."""
+    scalar.builder.note = scalar.choices.place = node.name
+    number, name = scalar.within(node, Need.NARROW)
+    parts = split(number, scalar.field.naturals)
+    if node.op is not Op.CONSTANT:
+        words, bounds = [part.words[0] for part in parts], [part.max for part in parts]
+        name = scalar.facts.value(node.name, name, words, RADIX, bounds)
+    return parts, name
+
+
+def from_limbs(scalar: ScalarLowering, node: Node, limbs: Sequence[tuple[Value, int]], name: str) -> None:
+    """Give the scalar engine the value in a lane, from each of its words and the bound on that."""
+    scalar.facts.known_as.update((word, f"{name}[{k}]") for k, (word, _) in enumerate(limbs))
+    scalar.record(node, join([Natural((word,), most) for word, most in limbs], scalar.field.naturals), name)
+
+
 class LaneState:
     """The whole body of a placed loop, less its bits."""
 
@@ -61,12 +78,7 @@ class LaneState:
         limbs: dict[Node, list[Value]] = {}
         sources = [initial[self.named[name]] for name in self.placement.state]
         for source in dict.fromkeys(sources):
-            self.scalar.builder.note = self.scalar.choices.place = source.name
-            number, name = self.scalar.within(source, Need.NARROW)
-            parts = split(number, self.scalar.field.naturals)
-            limbs[source] = [part.words[0] for part in parts]
-            if source.op is not Op.CONSTANT:
-                self.scalar.facts.value(source.name, name, limbs[source], RADIX, [part.max for part in parts])
+            limbs[source] = [part.words[0] for part in in_limbs(self.scalar, source)[0]]
         self.scalar.builder.note = "state"
         return [self.engine.from_words([limbs[source][k] for source in sources]) for k in range(COUNT)]
 
@@ -110,10 +122,7 @@ class LaneState:
         [row], lane = self.rows, self.placement.state.index(state.name)
         self.scalar.builder.note = self.scalar.choices.place = node.name
         self._words = self._words or [self.engine.to_words(limb.value) for limb in row.limbs]
-        for k, words in enumerate(self._words):
-            self.scalar.facts.known_as[words[lane]] = f"{row.names[lane]}[{k}]"
-        limbs = [Natural((words[lane],), PRODUCT_MAX) for words in self._words]
-        self.scalar.record(node, join(limbs, self.scalar.field.naturals), row.names[lane])
+        from_limbs(self.scalar, node, [(words[lane], PRODUCT_MAX) for words in self._words], row.names[lane])
 
     def _add_row(
         self, label: str, cells: Cells, limbs: Limbs, formulas: Sequence[str | None], cut: Cut | None = None

@@ -12,6 +12,7 @@ from forge25519.gen.dsl.modular import ModularKernel
 from forge25519.gen.fields.a64 import A64
 from forge25519.gen.fields.ifma import Ifma
 from forge25519.gen.fields.neon import Neon
+from forge25519.gen.fields.packed import Packed
 from forge25519.gen.fields.saturated import SIZE, Need
 from forge25519.gen.fields.words import Words
 from forge25519.gen.fields.x86 import Adx, Baseline
@@ -22,9 +23,10 @@ from forge25519.gen.lower.hybrid_limbs import HybridLimbs
 from forge25519.gen.lower.hybrid_words import HybridWords
 from forge25519.gen.lower.lanes import LaneState
 from forge25519.gen.lower.modular import LOOP_REGISTERS, lower_modular
+from forge25519.gen.lower.packing import PackedState, Packing
 from forge25519.gen.lower.scalar import ScalarLowering
 from forge25519.gen.lower.state import State, WordState
-from forge25519.gen.placement import Pairing, Placement
+from forge25519.gen.placement import Abreast, Pairing, Placement
 from forge25519.gen.uarch import Model
 from forge25519.verify.errors import InputError
 
@@ -103,6 +105,7 @@ class _Walk:
         self.builder, self.choices = engine.builder, engine.choices
         self.scalar = ScalarLowering(formula.kernel, engine)
         self.states: dict[Loop, State] = {}
+        self.packing: Packing | None = None
 
     def run(self) -> None:
         kernel, scalar, builder = self.formula.kernel, self.scalar, self.builder
@@ -110,7 +113,12 @@ class _Walk:
         output = builder.argument()
         for parameter in kernel.parameters:
             scalar.argument(parameter)
-        self._nodes(kernel.nodes, scalar.lower)
+        if isinstance(self.formula.placement, Abreast):
+            self.packing = Packing(kernel, scalar, Packed(self.engine, self.model.features))
+            self._nodes(kernel.nodes, self.packing.lower)
+            self.packing.to_scalar([*kernel.outputs, *filter(None, [kernel.returned])])
+        else:
+            self._nodes(kernel.nodes, scalar.lower)
         words: list[Value] = []
         for node in kernel.outputs:
             builder.note = self.choices.place = node.name
@@ -140,7 +148,7 @@ class _Walk:
 
     def _ordered(self, nodes: Sequence[Node]) -> Sequence[Node]:
         """The written order, with each field operation moved as many places as the plan says."""
-        if any(node.op in (Op.LOOP, Op.INVERT) for node in nodes):
+        if self.packing or any(node.op in (Op.LOOP, Op.INVERT) for node in nodes):
             return nodes
         movable = [node for node in nodes if node.args and node.kind is Kind.FIELD]
         rank = dict.fromkeys(nodes, -float("inf"))
@@ -164,7 +172,9 @@ class _Walk:
     def _loop(self, loop: Loop, args: Sequence[Node]) -> None:
         scalar, builder, placement = self.scalar, self.builder, self.formula.placement
         initial, captured = dict(zip(loop.state, args, strict=False)), args[len(loop.state) :]
-        placed = placement if placement and placement.loop == loop.name else None
+        placed = (
+            placement if isinstance(placement, Placement | Pairing) and placement.loop == loop.name else None
+        )
         outside, self.choices.block = self.choices.block, builder.next_label(loop.name)
         state = self.states[loop] = self._state(loop, placed, captured)
         self.choices.place = ""
@@ -186,7 +196,9 @@ class _Walk:
         )
         self.choices.block = builder.block.label
         for word in (counter, *variables[: len(bits)]):
-            word.stays_in_register = isinstance(state, LaneState)  # it has scalar registers to spare
+            word.stays_in_register = isinstance(
+                state, LaneState | PackedState
+            )  # with scalar registers to spare
         builder.block.remarks += [
             f"invariant: {name} = {means}" for name, means in loop.invariant.items() if name != means
         ]
@@ -224,7 +236,7 @@ class _Walk:
                 return HybridLimbs(loop, placed, self.scalar, captured)
             case Pairing():
                 return HybridWords(loop, placed, self.scalar)
-        return WordState(loop, self.scalar)
+        return PackedState(loop, self.packing) if self.packing else WordState(loop, self.scalar)
 
     def _result(self, node: Node) -> None:
         loop = node.args[0].loop

@@ -13,7 +13,7 @@ from forge25519.gen.fields.words import Words
 from forge25519.gen.ir import WORD_BITS, WORD_BYTES, WORD_MASK, Address, Bank, Space, Value
 from forge25519.gen.lower.facts import Cut, Facts
 from forge25519.gen.lower.predicates import PREDICATES, pack
-from forge25519.gen.lower.scanning import Rounds, Scanner, is_constant
+from forge25519.gen.lower.scanning import Rounds, Scanner, is_constant, rounds_of
 
 
 class Element(NamedTuple):
@@ -132,14 +132,10 @@ class ScalarLowering:
         is_tabled = all(user.op is Op.LOOKUP and all(map(is_constant, user.entries)) for user in users)
         return is_tabled and node not in self.wanted
 
-    def rounds_of(self, entries: Sequence[Node]) -> Rounds | None:
-        """Those of the loop with which these constants change, if any does."""
-        return next((self.rounds[entry.args[0]] for entry in entries if entry.by_round), None)
-
     def _look_up(self, node: Node, index: Sequence[Node], entries: Sequence[Node]) -> None:
         hint = {"index": [self.flags[bit].name for bit in index]}
         if all(map(is_constant, entries)):
-            table = self.scanner.stored(entries, self.rounds_of(entries))
+            table = self.scanner.stored(entries, rounds_of(entries, self.rounds))
         else:
             elements = [self.within(entry, Need.NARROW) for entry in entries]
             table, hint["entries"] = [each.number for each in elements], [each.name for each in elements]

@@ -1,12 +1,12 @@
 """Look-ups on a scalar engine. Every entry is read, and conditional moves keep the one that is wanted."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 
 from forge25519.gen.dsl.graph import Node, Op
 from forge25519.gen.fields.naturals import Natural, words_in
 from forge25519.gen.fields.words import Words
-from forge25519.gen.ir import WORD_BITS, WORD_BYTES, WORD_MASK, Address, Bank, Block, Space, Value
+from forge25519.gen.ir import WORD_BITS, WORD_BYTES, WORD_MASK, Address, Bank, Space, Value
 
 Rounds = tuple[Value, range]  # a loop's counter, which runs down to 0, and its rounds
 
@@ -14,6 +14,11 @@ Rounds = tuple[Value, range]  # a loop's counter, which runs down to 0, and its 
 def is_constant(node: Node) -> bool:
     """Whether the node is the same for every input."""
     return node.op in (Op.CONSTANT, Op.ROUND_CONSTANT)
+
+
+def rounds_of(entries: Sequence[Node], loops: Mapping[Node, Rounds]) -> Rounds | None:
+    """Those of the loop with which these constants change, if any does."""
+    return next((loops[entry.args[0]] for entry in entries if entry.by_round), None)
 
 
 def by_counter(entries: Sequence[Node], rounds: Rounds | None) -> Iterator[list[int]]:
@@ -27,7 +32,7 @@ class Scanner:
 
     def __init__(self, engine: Words) -> None:
         self.engine, self.builder = engine, engine.builder
-        self._indices: dict[tuple[Block | Value, ...], Value] = {}
+        self._indices: dict[tuple[object, ...], Value] = {}
         self._start: Value | None = None
 
     def index(self, bits: Sequence[Value]) -> Value:
