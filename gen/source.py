@@ -15,6 +15,8 @@ from forge25519.gen.dsl.graph import Op
 from forge25519.gen.dsl.kernel import scopes_of
 from forge25519.gen.dsl.modular import ModularKernel
 from forge25519.gen.files import MAX_BYTES
+from forge25519.gen.lower.packing import can_pack
+from forge25519.gen.placement import Abreast
 from forge25519.gen.symbols import name_apart, objection
 from forge25519.verify.contracts import KNOWN
 from forge25519.verify.errors import InputError, unknown
@@ -59,8 +61,11 @@ def routine_for(kernel: Kernel, source: Path | None = None) -> UserRoutine:
     output, nodes = name_apart(kernel, "out"), chain(*scopes_of(kernel.nodes))
     # Clearing the stack costs little beside a loop or an inversion, as with the built-in routines.
     is_long = any(node.op in (Op.LOOP, Op.INVERT) for node in nodes)
+    formulas = {"as written": Formula(kernel)}
+    if kernel.items == 1 and can_pack(kernel):
+        formulas["abreast"] = Formula(kernel, Abreast())
     return UserRoutine(
-        {"as written": Formula(kernel)},
+        formulas,
         output,
         is_long,
         specified=True,

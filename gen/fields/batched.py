@@ -23,6 +23,12 @@ def largest(a: Limbs) -> int:
     return max(limb.max for limb in a)
 
 
+def bias_for(a: Limbs) -> list[int]:
+    """The limbs of p times a power of two, each no smaller than that of a."""
+    multiple = max(-(-limb.max // bound) for limb, bound in zip(a, P_LIMBS, strict=True))
+    return [limb << (multiple - 1).bit_length() for limb in P_LIMBS]
+
+
 def loosened(a: Limbs, bound: int) -> Limbs:
     """The same limbs with one bound for all, so that operations on them have the same proof."""
     assert largest(a) <= bound
@@ -50,8 +56,7 @@ class Batched:
 
     def subtract(self, a: Limbs, b: Limbs) -> Limbs:
         """a - b, plus a multiple of p that keeps every limb from going below 0."""
-        multiple = max(-(-limb.max // bound) for limb, bound in zip(b, P_LIMBS, strict=True))
-        bias = [self.engine.constant(limb << (multiple - 1).bit_length()) for limb in P_LIMBS]
+        bias = list(map(self.engine.constant, bias_for(b)))
         return list(map(self.engine.subtract, self.add(a, bias), b))
 
     def select(self, bit: Vector, if_set: Limbs, if_clear: Limbs) -> Limbs:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from forge25519.gen.dsl import Kernel
 from forge25519.gen.dsl.graph import Kind, Loop, Node, Op
+from forge25519.gen.dsl.kernel import scopes_of
 from forge25519.gen.fields.batched import loosened
 from forge25519.gen.fields.ifma import LANES, OPERAND_MAX, Vector
 from forge25519.gen.fields.packed import Packed
@@ -31,7 +32,9 @@ def _scalar_part(nodes: Iterable[Node]) -> set[Node]:
 
 
 def can_pack(kernel: Kernel) -> bool:
-    """Whether its loops are all flat, and can all run on lanes."""
+    """Whether it has products to fill a row, and its loops are all flat and can all run on lanes."""
+    if sum(node.op is Op.MUL for scope in scopes_of(kernel.nodes) for node in scope) < LANES:
+        return False
     loops = [node.loop for node in kernel.nodes if node.loop]
     is_flat = not any(node.loop or node.op in _SCALAR for loop in loops for node in loop.body)
     return is_flat and not any(node.loop for node in _scalar_part(kernel.nodes))
@@ -137,7 +140,7 @@ def _levels(nodes: Sequence[Node]) -> list[list[Node]]:
     for node in reversed(nodes):
         height[node] += node.op is Op.MUL
         height.update((arg, max(height[arg], height[node])) for arg in node.args if arg in height)
-    waiting, levels = list(nodes), []
+    waiting, levels = list(nodes), list[list[Node]]()
     while True:
         blocked: dict[Node, None] = {}
         ready = []
@@ -185,7 +188,7 @@ class PackedState:
             limbs = [Vector(next(remaining), bound) for _ in range(COUNT)]
             for limb in limbs:
                 limb.value.stays_in_register = len(self._held) < 2
-            meanings = [state and self.loop.invariant[state.name] for state in pack]
+            meanings = [self.loop.invariant[state.name] if state else None for state in pack]
             self._held.append(self.rows.record(pack, limbs, meanings, cut))
 
     def lower(self, node: Node) -> None:

@@ -1,4 +1,4 @@
-"""Plans eight sums at once as passes, each of which shuffles one row and adds it to the lanes that want it."""
+"""Plans eight sums at once as passes. Each shuffles one row and adds it to the lanes that want it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 from forge25519.gen.dsl.graph import Loop, Node, Op, P
-from forge25519.gen.fields.batched import Batched, largest, limbs_of
+from forge25519.gen.fields.batched import Batched, bias_for, largest, limbs_of
 from forge25519.gen.fields.ifma import LANES, OPERAND_MAX, VECTOR_BYTES, Vector
 from forge25519.gen.fields.packed import Packed
-from forge25519.gen.fields.unsaturated import COUNT, P_LIMBS, PRODUCT_MAX, RADIX, Limbs
+from forge25519.gen.fields.unsaturated import COUNT, PRODUCT_MAX, RADIX, Limbs
 from forge25519.gen.lower.facts import Cut, Lane
 from forge25519.gen.lower.lanes import in_limbs
 from forge25519.gen.lower.passes import MOST_TERMS, Pack, Pass, Row, Term, is_sum, plan
@@ -187,7 +187,7 @@ class Rows:
         self.begin(pack)
         table = self._stored(packs) if is_stored else [row.limbs for row in rows]
         bits = [
-            self.engine.spread([node and flags[indices[node][n]].word for node in pack])
+            self.engine.spread([flags[indices[node][n]].word if node else None for node in pack])
             for n in range(len(indices[nodes[0]]))
         ]
         limbs = [self.engine.look_up(words, bits) for words in zip(*table, strict=True)]
@@ -230,7 +230,7 @@ class Rows:
 
     def _sources(self, nodes: Iterable[Node]) -> dict[Node, Row]:
         """A row for each value: as few as can be, since each takes passes of its own."""
-        wanted, holder = dict.fromkeys(nodes), {}
+        wanted, holder = dict.fromkeys(nodes), dict[Node, Row]()
         while wanted:
             [(row, _)] = Counter(row for node in wanted for row in self.holders(node)).most_common(1)
             source = self.carried(row) if largest(row.limbs) > PRODUCT_MAX else row
@@ -247,8 +247,7 @@ class Rows:
             limb = each.row.limbs[k]
             [term] = engine.shuffle([limb], each.sources) if limb.max else [engine.zero]
             if negative := each.lanes(negative=True):
-                bias = P_LIMBS[k] << max(0, _multiple_of_p(each.row.limbs) - 1).bit_length()
-                term = engine.negate_where(engine.where(negative), term, bias)
+                term = engine.negate_where(engine.where(negative), term, bias_for(each.row.limbs)[k])
             if each.lanes() == needed or not term.max:
                 total = engine.add(total, term)
             else:
@@ -261,11 +260,6 @@ class Rows:
 
 def _suits(wanted: Node | None, held: Node | None) -> bool:
     return wanted is None or wanted is held
-
-
-def _multiple_of_p(a: Limbs) -> int:
-    """How many times p it takes for each limb to be no smaller than that of a."""
-    return max(-(-limb.max // bound) for limb, bound in zip(a, P_LIMBS, strict=True))
 
 
 def _formula(node: Node, lane: int, passes: Sequence[Pass]) -> str:
