@@ -47,7 +47,10 @@ def in_limbs(scalar: ScalarLowering, node: Node) -> tuple[list[Natural], str]:
     """The limbs of a value that the scalar engine has, and how hints refer to them."""
     scalar.builder.note = scalar.choices.place = node.name
     number, name = scalar.within(node, Need.NARROW)
-    parts = split(number, scalar.field.naturals)
+    parts = [
+        part if part.max else Natural((scalar.engine.zero,), 0)
+        for part in split(number, scalar.field.naturals)
+    ]
     if node.op is not Op.CONSTANT:
         words, bounds = [part.words[0] for part in parts], [part.max for part in parts]
         name = scalar.facts.value(node.name, name, words, RADIX, bounds)

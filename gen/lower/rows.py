@@ -43,6 +43,7 @@ class Rows:
     def record(self, pack: Pack, limbs: Limbs, formulas: Sequence[str | None], cut: Cut | None = None) -> Row:
         """Keep a row whose lanes are congruent to these formulas."""
         limbs = list(map(self.engine.in_register, limbs))
+        self.builder.function.kept += [limb.value for limb in limbs]  # a hint needs all five
         bounds, value = [limb.max for limb in limbs], self.scalar.facts.value
         names = [
             value(node.name, formula, [Lane(limb.value, n) for limb in limbs], RADIX, bounds, cut)
@@ -224,9 +225,9 @@ class Rows:
         by_limb = zip(*map(limbs_of, constants), strict=True)
         limbs = [self._limb(k, passes, lanes, needed) for k, lanes in enumerate(by_limb)]
         formulas = [_formula(node, lane, passes) if node else "" for lane, node in enumerate(pack)]
-        if all(node is None or terms == [Term(node)] for node, terms in zip(pack, sums, strict=True)):
-            return self.keep(pack, limbs, formulas)
-        return self.record(pack, limbs, formulas)
+        is_moved = all(not node or terms == [Term(node)] for node, terms in zip(pack, sums, strict=True))
+        is_shuffle = is_moved and [each.lanes() for each in passes] in ([], [needed])
+        return (self.keep if is_shuffle else self.record)(pack, limbs, formulas)
 
     def _sources(self, nodes: Iterable[Node]) -> dict[Node, Row]:
         """A row for each value: as few as can be, since each takes passes of its own."""
