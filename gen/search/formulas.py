@@ -1,24 +1,26 @@
-"""The modelled search for a user's formula, which may be far longer than any built-in block.
+"""The modelled search for a formula with a specification file, which may be very long.
 
 Judging a candidate takes time in proportion to its length, and one step gains less the longer it is. So a
 long formula takes its strategies from a short one, and its climb has a fixed amount of work.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from random import Random
 
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import Routine, single
 from forge25519.gen.curves.x25519 import double
 from forge25519.gen.dsl import Fe, kernel
-from forge25519.gen.search.modelled import best_of_sweep, block_score, choose_algorithm, climb, hot_blocks
-from forge25519.gen.search.moves import ALGORITHM, algorithms, topics
+from forge25519.gen.ir import Block
+from forge25519.gen.search.modelled import best_of_sweep, choose_algorithm, climb, hot_blocks
+from forge25519.gen.search.moves import topics
 from forge25519.gen.uarch import Model
 from forge25519.verify.report import Progress
 
 SHORT = 400  # instructions; up to here the climb has its full effort
 LONG = 1000  # and beyond here the strategies are borrowed
+VAST = 8000  # and beyond here no borrowed one is tried again
 HOT_EFFORT = 0.5  # for a long routine with several formulas
 INSTRUCTION_TOLL = 0.05  # cycles
 
@@ -32,47 +34,66 @@ def search_formula(routine: Routine, model: Model, *, seed: int = 0, progress: P
     """The same seed gives the same result."""
     random, plain = Random(seed), Candidate.build(routine, model, {}, {})
     progress(f"Scheduling {routine.kernel.name} for {model.name}", 0.0)
-    size = sum(len(block.instrs) for block in plain.lowered.function.blocks)
-    if size > LONG and len(routine.formulas) > 1:
-        return climb(_by_hottest_loop(plain, random), random, HOT_EFFORT, progress)
-    if size <= LONG:
-        candidate = choose_algorithm(routine, model, random)
-    else:
-        candidate = plain.choosing(_strategies(choose_algorithm(single(_typical), model, random)))
-        for label in hot_blocks(candidate):
-            candidate = best_of_sweep(candidate, label, "lookahead", random)
-    return climb(candidate, random, min(1.0, SHORT / size), progress)
+    if (size := _size(plain)) <= LONG:
+        return climb(choose_algorithm(routine, model, random), random, min(1.0, SHORT / size), progress)
+    borrowed = _borrowed(model, seed)
+    formulas = plain.lowered.decisions.get("formula")
+    answers = [{"formula": name} for name in formulas.options] if formulas else [{}]
+    rivals = [plain.choosing(borrowed | formula) for formula in answers]
+    if len(routine.formulas) > 1 and _hottest(plain).runs > 1:
+        return climb(_by_hottest_loop(rivals, borrowed, random), random, HOT_EFFORT, progress)
+    candidate = min(rivals, key=_weighed) if formulas else rivals[0]
+    for label in hot_blocks(candidate):
+        candidate = best_of_sweep(candidate, label, "lookahead", random)
+    return climb(candidate, random, SHORT / size, progress)
 
 
-def _by_hottest_loop(plain: Candidate, random: Random) -> Candidate:
-    """The formula, engine and strategies that suit the hottest loop, for it and the loops of its name."""
-    typical = _strategies(choose_algorithm(single(_typical), plain.model, random))
-    rivals = [_hottest_swept(each, ("home", "lookahead"), random) for each in algorithms(plain)]
+def _size(candidate: Candidate) -> int:
+    return sum(len(block.instrs) for block in candidate.lowered.function.blocks)
+
+
+def _by_hottest_loop(rivals: Sequence[Candidate], borrowed: Collection[str], random: Random) -> Candidate:
+    """The formula and the strategies that suit the hottest loop."""
+    if _size(rivals[0]) <= VAST:
+        rivals, borrowed = [_hottest_swept(each, ("home", "lookahead"), random) for each in rivals], ()
     best = min(rivals, key=_weighed)
-    best = best.choosing({topic: answer for topic, answer in typical.items() if topic not in ALGORITHM})
-    best = _hottest_swept(best, ["home", *topics(best, hottest := _hottest(best))], random)
-    answers = {topic: best.lowered.decisions[keys[0]].answer for topic, keys in topics(best, hottest).items()}
-    twins = [label for label in hot_blocks(best) if label.split("_")[0] == hottest.split("_")[0]]
-    alike = ((topic, keys) for twin in twins for topic, keys in topics(best, twin).items())
-    return best.choosing({key: answers[topic] for topic, keys in alike if topic in answers for key in keys})
+    hottest = _hottest(best).label
+    best = _hottest_swept(best, ["home", *(t for t in topics(best, hottest) if t not in borrowed)], random)
+    for label in hot_blocks(best):
+        if _stem(label) != _stem(hottest):
+            best = best_of_sweep(best, label, "lookahead", random)
+    return best
 
 
-def _hottest(candidate: Candidate) -> str:
-    return max(hot_blocks(candidate), key=candidate.block_cycles)
+def _stem(label: str) -> str:
+    return label.rstrip("_0123456789")
+
+
+def _hottest(candidate: Candidate) -> Block:
+    return candidate.blocks[max(hot_blocks(candidate), key=candidate.block_cycles)].source.block
 
 
 def _hottest_swept(candidate: Candidate, wanted: Iterable[str], random: Random) -> Candidate:
-    label = _hottest(candidate)
+    """The best answers to these topics in the hottest loop, for it and for the other loops of its name."""
+    label = _hottest(candidate).label
     for topic in wanted:
         candidate = best_of_sweep(candidate, label, topic, random)
-    return candidate
+    decisions = candidate.lowered.decisions
+    answers = {topic: decisions[keys[0]].answer for topic, keys in topics(candidate, label).items() if keys}
+    twins = [each for each in hot_blocks(candidate) if each != label and _stem(each) == _stem(label)]
+    alike = ((topic, keys) for twin in twins for topic, keys in topics(candidate, twin).items())
+    changes = {key: answers[topic] for topic, keys in alike if topic in answers for key in keys}
+    return candidate.choosing(changes) if changes else candidate
 
 
 def _weighed(candidate: Candidate) -> float:
-    """The hottest loop's cycles, and a toll on its instructions, which the simulator takes too lightly."""
-    label = _hottest(candidate)
-    cycles, instructions = block_score(candidate, label)
-    return cycles + INSTRUCTION_TOLL * instructions * candidate.blocks[label].source.block.runs
+    """A call's cycles, and a toll on its instructions, which the simulator takes too lightly."""
+    executed = sum(len(each.section.ops) * each.source.block.runs for each in candidate.blocks.values())
+    return candidate.score() + INSTRUCTION_TOLL * executed
+
+
+def _borrowed(model: Model, seed: int) -> dict[str, str]:
+    return _strategies(choose_algorithm(single(_typical), model, Random(seed)))
 
 
 def _strategies(candidate: Candidate) -> dict[str, str]:

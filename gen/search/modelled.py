@@ -28,9 +28,7 @@ def block_score(candidate: Candidate, label: str) -> tuple[float, int]:
 
 def hot_blocks(candidate: Candidate) -> dict[str, float]:
     """The blocks worth a search, each with its share of the work: the loops, or else the only block."""
-    loops = [
-        label for label, block in candidate.blocks.items() if block.source.block.head is block.source.block
-    ]
+    loops = [label for label, block in candidate.blocks.items() if block.source.block.head]
     weights = {label: candidate.block_cycles(label) ** 0.7 for label in loops or candidate.blocks}
     return {label: weight / sum(weights.values()) for label, weight in weights.items()}
 
