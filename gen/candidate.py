@@ -194,6 +194,11 @@ class Candidate:
         return Listing(sections, arguments, self.model.options.frame_pointer, returned)
 
     @property
+    def size(self) -> int:
+        """How many instructions it has before allocation."""
+        return sum(len(block.instrs) for block in self.lowered.function.blocks)
+
+    @property
     def is_straight(self) -> bool:
         """Whether the routine is one block, so that successive calls overlap."""
         return len(self.blocks) == 1

@@ -18,9 +18,8 @@ from forge25519.gen.hints import hints
 from forge25519.gen.manifest import MANIFEST, Entry, Manifest, Modelled, load_manifest
 from forge25519.gen.options import NO_OPTIONS, Options
 from forge25519.gen.plan import Plan, load_plan, plan_name
-from forge25519.gen.search.batches import search_batch
-from forge25519.gen.search.formulas import search_formula
-from forge25519.gen.search.modelled import climb, search
+from forge25519.gen.search.first import first_search
+from forge25519.gen.search.modelled import climb
 from forge25519.gen.source import UserRoutine, load_routines
 from forge25519.gen.specification import specification
 from forge25519.gen.uarch import BUILTIN, Model, builtin_models, find_models
@@ -201,8 +200,7 @@ def _plan(routine: Routine, model: Model, saved: Saved | None, given: Options, p
         if _hashes(rebuilt) == _hashes(plan):  # the same instructions, for other registers or another goal
             candidate = climb(candidate, Random(plan.seed), 1.0, progress)
             return Planned(candidate, candidate.plan(plan.seed))
-    searcher = search_batch if routine.kernel.items > 1 else search_formula if routine.specified else search
-    candidate = searcher(routine, model, seed=options.seed or 0, progress=progress)
+    candidate = first_search(routine, model, options.seed or 0, progress)
     return Planned(candidate, candidate.plan(options.seed or 0))
 
 

@@ -92,17 +92,13 @@ def tune(
                 resumed = replace(work[n].task, resumed=plan, attempt=len(journals[n].points))
                 work[n] = work[n]._replace(task=resumed)
 
-        for incumbent, journal, weight in zip(incumbents, journals, weights, strict=True):
+        for incumbent, journal, seconds in zip(incumbents, journals, _shares(left, weights), strict=True):
             plan, routine, core = incumbent.plan, incumbent.candidate.routine, incumbent.candidate.model
             if judge == "model" and plan.measured:
                 raise InputError(
                     f"the plan for {plan.kernel} was timed, and hardware outranks a model; drop --judge model"
                 )
-            aim, seconds, attempt = (
-                goal or core.options.goal,
-                left * weight / sum(weights),
-                len(journal.points),
-            )
+            aim, attempt = goal or core.options.goal, len(journal.points)
             core = core.with_options(core.options.model_copy(update={"goal": aim, "seed": None}))
             task = Task(routine, core, plan, seconds, judge, aim, seed, attempt, fresh, journal.resumed)
             work.append(_Job(task, uarch, pool.relay(partial(record, len(work))), pool.relay(journal.finish)))
@@ -116,16 +112,20 @@ def tune(
                 publish(folder, model, [replace(done.proved, files=files)])
                 journals[n].finish()
                 results[n] = done.result
-                if judge == "hardware" and n + 1 < len(work):  # the next kernel makes up for an overrun
-                    task = work[n + 1].task
-                    seconds = max(0.0, task.seconds + work[n].task.seconds - done.result.seconds)
-                    work[n + 1] = work[n + 1]._replace(task=replace(task, seconds=seconds))
+                if judge == "hardware" and cluster is None:  # the later kernels make up for an overrun
+                    left = max(0.0, left - done.result.seconds)
+                    for later, seconds in enumerate(_shares(left, weights[n + 1 :]), n + 1):
+                        work[later] = work[later]._replace(task=replace(work[later].task, seconds=seconds))
                 if done.result.interrupted and cluster is None:
                     break
         except KeyboardInterrupt:  # a cluster raises it after the tasks that were running have ended
             if not any(result.interrupted for result in results.values()):
                 raise
     return [results[n] for n in sorted(results)]
+
+
+def _shares(seconds: float, weights: Sequence[float]) -> list[float]:
+    return [seconds * weight / sum(weights) for weight in weights]
 
 
 def _model_to_tune(uarch: str, options: Options, *, timed_here: bool) -> Model:

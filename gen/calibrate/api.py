@@ -17,11 +17,10 @@ from forge25519.gen.calibrate.hardware import time_probes
 from forge25519.gen.calibrate.measure import measure_core
 from forge25519.gen.calibrate.probes import Kit
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.curves.catalogue import ROUTINES, Routine
+from forge25519.gen.curves.catalogue import ROUTINES, Routine, find_routines
 from forge25519.gen.files import check_writable, install
 from forge25519.gen.pipeline import find_plan, quietly
 from forge25519.gen.plan import plan_name
-from forge25519.gen.search.adapter import needs_adapter
 from forge25519.gen.search.images import assemble
 from forge25519.gen.search.stopwatch import Stopwatch
 from forge25519.gen.uarch import BUILTIN, Model, builtin_models, find_model, load_model, model_for
@@ -31,6 +30,23 @@ from forge25519.verify.report import Progress
 WATCH_SECONDS = 1.5
 ENGINES = 2  # whose ladders are ranked, those with most features first
 SCHEDULES = range(3, 1001)
+# The field operations and the ladder, then one each with another modulus, nested loops and a table.
+# None needs an adapter, which the simulator would leave out.
+CHECKED = (
+    "add",
+    "sub",
+    "neg",
+    "double",
+    "cmul",
+    "mul",
+    "sqr",
+    "mod",
+    "inv",
+    "x25519",
+    "madd",
+    "sqrt",
+    "x25519base",
+)
 
 
 @dataclass(frozen=True)
@@ -100,11 +116,10 @@ def check_model(uarch: str, *, schedules: int = 60, seed: int = 0, progress: Pro
 
 
 def checked_routines(model: Model) -> list[Routine]:
-    """Those that have a built-in plan for the model, and can be timed with no adapter in the figure."""
+    """Those of `CHECKED` that have a built-in plan for the model."""
+    plans = BUILTIN / "plans" / model.name
     return [
-        routine
-        for name, routine in ROUTINES.items()
-        if (BUILTIN / "plans" / model.name / plan_name(name)).exists() and not needs_adapter(routine.kernel)
+        routine for routine in find_routines(CHECKED) if (plans / plan_name(routine.kernel.name)).exists()
     ]
 
 

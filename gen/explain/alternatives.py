@@ -5,13 +5,13 @@ under the same treatment.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from random import Random
 
 from forge25519.gen.candidate import LATENESS, Candidate
 from forge25519.gen.explain.records import Alternative
-from forge25519.gen.search.modelled import hot_blocks, rivals
-from forge25519.gen.search.moves import ALGORITHM, sweep, topics
+from forge25519.gen.search.modelled import LARGE, hot_blocks, rivals
+from forge25519.gen.search.moves import ALGORITHM, algorithms, sweep, topics
 from forge25519.verify.report import Progress
 
 WHOLE = "whole"
@@ -75,7 +75,11 @@ def _algorithms(winner: Candidate) -> Iterator[Alternative]:
         return {topic: decisions[topic].answer for topic in ALGORITHM if topic in decisions}
 
     chosen = answers(winner)
-    others = rivals(winner.routine, winner.model, Random(0)) if chosen else []
+    others: Iterable[Candidate] = ()
+    if chosen and winner.size > LARGE:
+        others = algorithms(Candidate.build(winner.routine, winner.model, {}, {}))
+    elif chosen:
+        others = rivals(winner.routine, winner.model, Random(0))
     scores = [(answers(other), call_score(other)) for other in others]
     for option, cycles in scores:
         if differing := [topic for topic in chosen if option.get(topic, chosen[topic]) != chosen[topic]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from random import Random
 from statistics import fmean
@@ -13,7 +14,7 @@ from forge25519.gen.explain.records import Sweep, SweepPoint, Threshold
 from forge25519.gen.explain.variants import MULTIPLIER, multiplier_hold, product_cycles, varied
 from forge25519.gen.fields.karatsuba import LEVELS
 from forge25519.gen.foreign.code import Code
-from forge25519.gen.search.modelled import choose_algorithm
+from forge25519.gen.search.modelled import LARGE, choose_algorithm
 from forge25519.gen.uarch import Model
 from forge25519.verify.errors import InputError, unknown
 from forge25519.verify.report import Progress
@@ -64,12 +65,22 @@ def _best(routine: Routine, model: Model, topic: str | None, options: Sequence[s
 def sweep_routine(
     candidate: Candidate, number: str, variants: Variants, topic: str | None, progress: Progress
 ) -> Sweep:
-    """For each value and each answer to the topic, let the generator choose everything else again."""
+    """For each value and each answer to the topic, let the generator choose everything else again.
+
+    A large routine is built once for each answer, with default choices, and only simulated again.
+    """
     options = candidate.lowered.decisions[topic].options if topic else (ONLY,)
+    built = {
+        option: Candidate.build(candidate.routine, candidate.model, {topic: option} if topic else {}, {})
+        for option in options
+        if candidate.size > LARGE
+    }
     points: list[SweepPoint] = []
     for value, model in variants.items():
         progress(f"Sweeping {number}", len(points) / len(variants))
-        cycles = _best(candidate.routine, model.with_options(candidate.model.options), topic, options)
+        core = model.with_options(candidate.model.options)
+        cycles = {option: call_score(replace(each, model=core)) for option, each in built.items()}
+        cycles = cycles or _best(candidate.routine, core, topic, options)
         points.append(SweepPoint(value=value, cycles=cycles))
     return Sweep(number=number, topic=topic, points=tuple(points))
 

@@ -27,7 +27,8 @@ def summary(found: Explanation) -> list[str]:
 def runners_up(found: Explanation) -> list[Alternative]:
     """The best loser of each topic, from the choice that matters most to the one that matters least."""
     by_loss = sorted(found.alternatives, key=lambda each: -each.loss)
-    return sorted({(each.block, each.topic): each for each in by_loss}.values(), key=lambda each: -each.loss)
+    best = {(each.block, each.topic): each for each in by_loss}
+    return sorted(best.values(), key=lambda each: -abs(each.loss))
 
 
 def karatsuba(found: Threshold) -> str:

@@ -1,6 +1,6 @@
 """A whole search on the hardware: the algorithm, then one long climb or many short ones."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from math import inf
@@ -14,7 +14,7 @@ from forge25519.gen.search.modelled import block_score, hot_blocks
 from forge25519.gen.search.moves import algorithms, rechoose, sweep
 from forge25519.gen.search.referee import CROWDED
 from forge25519.gen.search.stopwatch import CrashError, Stopwatch
-from forge25519.gen.search.timed import BATCH, FEW_RUNS, Climb
+from forge25519.gen.search.timed import BATCH, FEW_RUNS, Climb, in_time
 
 SHORT = 250  # instructions; a climb on no more is stuck within seconds, so it pays to start again
 ALGORITHM_PART, EXPLORING_PART, LAST_PART = 0.15, 0.3, 0.1  # of the time
@@ -141,18 +141,19 @@ class Contest:
                 return []
             for label in hot_blocks(candidate):
                 if monotonic() < deadline:
-                    candidate = self._by_model(sweep(candidate, label, "lookahead", self.random), label)
+                    rivals = sweep(candidate, label, "lookahead", self.random)
+                    candidate = self._by_model(in_time(rivals, label, self.deadline), label)
             scores[candidate] = self.offer(candidate, "algorithm")
             self.tick()
         ranked = sorted(scores, key=scores.__getitem__)
         return [candidate for candidate in ranked if scores[candidate] <= MARGIN * scores[ranked[0]]]
 
-    def _by_model(self, candidates: Sequence[Candidate], label: str) -> Candidate:
+    def _by_model(self, candidates: Iterable[Candidate], label: str) -> Candidate:
         start = monotonic()
-        best = min(candidates, key=lambda candidate: block_score(candidate, label))
-        self.simulated += len(candidates)
+        scores = {candidate: block_score(candidate, label) for candidate in candidates}
+        self.simulated += len(scores)
         self.simulated_seconds += monotonic() - start
-        return best
+        return min(scores, key=scores.__getitem__)
 
     def _many_climbs(self, origins: Sequence[Candidate]) -> None:
         """Explore for a while, then climb again from the best few, then polish the best of all."""

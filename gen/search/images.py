@@ -12,6 +12,7 @@ from forge25519.bench.native import HOST_TOOLCHAIN
 from forge25519.gen.backend.orders import Order
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.emit import assembly, code
+from forge25519.gen.ir import Block, Function
 from forge25519.gen.search.adapter import adapter
 from forge25519.verify.toolchain import link_shared
 
@@ -41,13 +42,27 @@ def assemble(texts: Sequence[str], preamble: str = "", alignment: int = mmap.PAG
 
 
 def probe(candidate: Candidate, label: str | None) -> Candidate:
-    """A loop and the block that sets it up. The code is constant-time, so the rest cannot matter."""
+    """A loop and the block that sets it up, if those can run alone; else the whole routine.
+
+    The code is constant-time, so the values that the other blocks would have made cannot matter.
+    """
     if label is None or candidate.is_straight or candidate.lowered.facts.induction:
         return candidate
-    labels = list(candidate.blocks)
-    kept = labels[labels.index(label) - 1], label
-    routine = replace(candidate.routine, top_level=False)
-    return replace(candidate, routine=routine, blocks={name: candidate.blocks[name] for name in kept})
+    function = candidate.lowered.function
+    at = list(candidate.blocks).index(label)
+    before, loop = function.blocks[at - 1], function.blocks[at]
+    if loop.head is not loop or before.runs > 1 or before.branch or _lacks_a_pointer(function, before, loop):
+        return candidate
+    kept = {block.label: candidate.blocks[block.label] for block in (before, loop)}
+    return replace(candidate, routine=replace(candidate.routine, top_level=False), blocks=kept)
+
+
+def _lacks_a_pointer(function: Function, before: Block, loop: Block) -> bool:
+    instrs = [*before.instrs, *loop.instrs]
+    at_hand = {None, *before.copies, *(value for instr in instrs for value in instr.outs)}
+    at_hand.update(function.arguments if before is function.blocks[0] else ())
+    operands = (value for instr in instrs for value in (*instr.ins, *instr.outs))
+    return any(value.address and value.address.base not in at_hand for value in operands)
 
 
 def images(candidates: Sequence[Candidate], label: str | None = None) -> list[bytes]:

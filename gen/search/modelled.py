@@ -16,6 +16,7 @@ from forge25519.verify.report import Progress
 STEPS = {rechoose: 120, reorder: 120, repolish: 240}  # for the hottest block, at effort 1
 UNROLL_TOLL = 1.03  # the simulator has no instruction cache, so twice the code must gain this much
 FEWEST_SPREAD = 250  # instructions; a sweep of a shorter block ends before new processes would be ready
+LARGE = 4000  # instructions; a longer routine takes over a second to build
 OPS_A_SECOND = 75  # that many steps take a second longer for each so many instructions in the block
 
 
@@ -97,8 +98,7 @@ def climb(candidate: Candidate, random: Random, effort: float, progress: Progres
     """Take every step that is no worse, through each hot block's choices, its order and its final order."""
     routine, model = candidate.routine, candidate.model
     shares = hot_blocks(candidate)
-    size = sum(len(block.instrs) for block in candidate.lowered.function.blocks)
-    effort *= min(1.0, 4000 / size) / max(shares.values())  # so that time stops growing with size
+    effort *= min(1.0, LARGE / candidate.size) / max(shares.values())  # so that time stops growing with size
     work = [
         (move, label, round(n * share * effort))
         for move, n in STEPS.items()

@@ -42,9 +42,9 @@ def alike(candidate: Candidate, label: str, topic: str, random: Random) -> list[
     return [dict.fromkeys(keys, option) for option in tried]
 
 
-def sweep(candidate: Candidate, label: str, topic: str, random: Random) -> list[Candidate]:
+def sweep(candidate: Candidate, label: str, topic: str, random: Random) -> Iterator[Candidate]:
     """The block with each of those."""
-    return [candidate.choosing(changes, label) for changes in alike(candidate, label, topic, random)]
+    return (candidate.choosing(changes, label) for changes in alike(candidate, label, topic, random))
 
 
 def rechoose(candidate: Candidate, label: str, random: Random) -> Candidate:

@@ -21,6 +21,7 @@ from forge25519.gen.options import Goal
 from forge25519.gen.plan import Measurement, Plan
 from forge25519.gen.search.adapter import needs_adapter
 from forge25519.gen.search.contest import Contest
+from forge25519.gen.search.first import first_search
 from forge25519.gen.search.images import images
 from forge25519.gen.search.modelled import choose_algorithm, climb, effort_for
 from forge25519.gen.search.referee import MODES, PATIENCE
@@ -146,13 +147,15 @@ class _Log:
 def _on_hardware(task: Task, log: _Log) -> tuple[Plan, Tuned]:
     incumbent, cpu, interrupted = task.build(task.incumbent), host_cpu(), False
     confirming = min(CONFIRMING_SECONDS, CONFIRMING_PART * task.seconds)
+    _ = incumbent.listing
+    building = log.seconds()  # the last climb's best, and then the winner, each take as long again
     with stopwatch_for(incumbent, task.goal) as stopwatch:
         asked = monotonic()
         where, clock = f"{cpu.brand} (family {cpu.family}, model {cpu.model})", stopwatch.describe()
         log.judged = f"measured on {where}: {clock}"
         confirming += PROCESSES * (monotonic() - asked)  # each takes as long to start
         start = task.build(None) if task.fresh else incumbent
-        deadline = log.start + task.seconds - 1.25 * confirming
+        deadline = log.start + task.seconds - 1.25 * confirming - 2 * building
         count = scout_count() if task.seconds >= SCOUTING_SECONDS else 0
         with scouting(count, partial(_scout, task, start, deadline)) as scouts:
 
@@ -171,7 +174,8 @@ def _on_hardware(task: Task, log: _Log) -> tuple[Plan, Tuned]:
     searched = log.seconds()
 
     # Time what the plan rebuilds, whole and afresh: the search's own figures are biased by selection.
-    rivals = [incumbent, task.build(contest.champion.plan(task.seed))]
+    is_new = contest.champion is not incumbent
+    rivals = [incumbent, task.build(contest.champion.plan(task.seed)) if is_new else incumbent]
     codes, calls = images(rivals), contest.calls
     with stopwatch_for(incumbent) as second:
         second.calm = stopwatch.calm
@@ -226,7 +230,11 @@ def _on_model(task: Task, log: _Log) -> tuple[Plan, Tuned]:
         steps += 1
         log.tick()
 
-    best = choose_algorithm(task.routine, task.model, random) if task.fresh else incumbent
+    best = incumbent
+    if task.fresh and task.routine.specified:  # it may be too long for a sweep of every topic
+        best = first_search(task.routine, task.model, task.seed, lambda *_: log.tick())
+    elif task.fresh:
+        best = choose_algorithm(task.routine, task.model, random)
     best = min(best, task.build(task.resumed), key=Candidate.score) if task.resumed else best
     legs = max(1, ceil(task.seconds / SAVE_SECONDS))
     effort = effort_for(best, task.seconds / legs)

@@ -1,13 +1,13 @@
 """One hill climb with the hardware as the judge."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from math import inf
 from random import Random
 from time import monotonic
 
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.search.images import images, splicer
+from forge25519.gen.search.images import images, probe, splicer
 from forge25519.gen.search.modelled import hot_blocks
 from forge25519.gen.search.moves import Move, rechoose, reorder, sweep, topics
 from forge25519.gen.search.stopwatch import Stopwatch
@@ -15,6 +15,16 @@ from forge25519.gen.search.stopwatch import Stopwatch
 BATCH = 12  # candidates assembled together
 FEW_RUNS, MANY_RUNS = 8, 80  # that a move must win over; a last polish asks for more as the gains shrink
 PARTS = 0.35, 0.1, 0.55  # of a whole climb's time: choices, order, polish
+
+
+def in_time(candidates: Iterable[Candidate], label: str, deadline: float) -> Iterator[Candidate]:
+    """As many as can be built in half the time, which leaves the rest to race them; at least one."""
+    halfway = (monotonic() + deadline) / 2
+    for candidate in candidates:
+        _ = probe(candidate, label).listing  # which orders and allocates it
+        yield candidate
+        if monotonic() > halfway:
+            return
 
 
 @dataclass
@@ -76,17 +86,15 @@ class Climb:
         self.polish(label, deadline, last_runs=MANY_RUNS)
 
     def _climb(self, move: Move, label: str, stage: str, deadline: float, steps: float) -> None:
-        while steps > 0 and (start := monotonic()) < deadline:
-            halfway = (start + deadline) / 2  # which leaves time to assemble and race them
-            rivals = [move(self.best, label, self.random)]
-            while len(rivals) < BATCH and monotonic() < halfway:
-                rivals.append(move(self.best, label, self.random))
-            steps -= len(rivals)
-            self.challenge(rivals, label, stage, deadline)
+        while steps > 0 and monotonic() < deadline:
+            self.challenge(
+                (move(self.best, label, self.random) for _ in range(BATCH)), label, stage, deadline
+            )
+            steps -= BATCH
 
-    def challenge(self, rivals: Sequence[Candidate], label: str, stage: str, deadline: float) -> None:
-        """Let each rival duel with the best so far."""
-        if not rivals:
+    def challenge(self, entrants: Iterable[Candidate], label: str, stage: str, deadline: float) -> None:
+        """Let each that there is time for duel with the best so far."""
+        if not (rivals := list(in_time(entrants, label, deadline))):
             return
         holder, *codes = images([self.best, *rivals], label)
         by_code = dict(zip(codes, rivals, strict=True))

@@ -18,6 +18,7 @@ from forge25519.gen.calibrate.probes import Kit
 from forge25519.gen.calibrate.quirks import quirks
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import ROUTINES
+from forge25519.gen.search.adapter import needs_adapter
 from forge25519.gen.uarch import Cost
 from forge25519.verify.toolchain import Toolchain
 
@@ -167,6 +168,7 @@ def test_the_whole_check_runs(forge):
     status, printed, _ = forge("calibrate", "--check", "host", "--schedules", 4, "--json")
     report = json.loads(printed)
     checked = {routine.kernel.name for routine in checked_routines(model(report["kernels_of"]))}
+    assert not any(needs_adapter(ROUTINES[name].kernel) for name in checked)
     assert checked >= {"bignum_add_p25519", "bignum_inv_p25519", "curve25519_x25519"}
     assert (status, {row["kernel"] for row in report["predictions"]}) == (0, checked)
     assert {row["drawn"] for row in report["rankings"]} == set(accuracy.SAMPLERS)

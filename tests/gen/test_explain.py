@@ -13,8 +13,9 @@ import pytest
 from gen_support import ROOT, model
 from subjects import write_function
 
+from forge25519.gen.candidate import Candidate
 from forge25519.gen.cli.main import main
-from forge25519.gen.curves.catalogue import ROUTINES
+from forge25519.gen.curves.catalogue import ROUTINES, find_routines
 from forge25519.gen.explain import wording
 from forge25519.gen.explain.api import explain, explain_file
 from forge25519.gen.explain.page import render_html
@@ -23,6 +24,7 @@ from forge25519.gen.explain.tables import write_csv
 from forge25519.gen.explain.variants import PRODUCTS, product_cycles, varied
 from forge25519.gen.history import History, Point, history_name
 from forge25519.gen.manifest import load_manifest
+from forge25519.gen.plan import plan_name
 from forge25519.gen.search.modelled import choose_algorithm
 from forge25519.gen.uarch import builtin_models
 
@@ -101,6 +103,26 @@ def test_the_report_is_of_the_committed_code_and_obeys_the_model(name, kernel):
         assert all(a.dispatched < b.dispatched for a, b in zip(rows, rows[core.width :], strict=False))
         held = [(h.port, h.start + n) for row in rows for h in row.holds for n in range(h.cycles)]
         assert len(held) == len(set(held)) > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "kernel"),
+    [("neoverse-n1", "sqrt"), ("skylake", "x25519base"), ("icelake", "bignum_mul_p25519_x8")],
+)
+def test_nested_loops_tables_and_batches_add_up_and_a_large_routine_is_only_simulated_again(
+    tmp_path, monkeypatch, name, kernel
+):
+    [routine], folder = find_routines([kernel]), tmp_path / name
+    folder.mkdir()
+    plan = Candidate.build(routine, model(name), {}, {}).plan(0)
+    (folder / plan_name(plan.kernel)).write_bytes(plan.to_bytes())
+    monkeypatch.setattr("forge25519.gen.explain.sweeps.LARGE", 0)
+    width = model(name).width
+    found = explain(kernel, name, out=tmp_path, quick=True, sweep=f"width=1,{width}")
+    calls = [block for block in found.blocks if block.label != "throughput"]
+    assert sum(block.runs * block.cycles for block in calls) == pytest.approx(found.cycles, rel=0.001)
+    narrow, own = (next(iter(point.cycles.values())) for point in found.sweep.points)
+    assert narrow > own == pytest.approx((found.cycles * (found.throughput or found.cycles)) ** 0.5, abs=0.02)
 
 
 def test_alternatives_lose_as_the_model_says():

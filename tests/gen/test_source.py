@@ -270,7 +270,7 @@ def test_an_undecided_winner_gives_way_to_default_choices_and_a_refuted_one_does
         return replace(reports[-1], verdict=verdict) if len(reports) == 1 else reports[-1]
 
     reports, notices, source = [], [], write(tmp_path, "@kernel\ndef times(a, b):\n    return a * b\n")
-    monkeypatch.setattr("forge25519.gen.pipeline.search_formula", searched)
+    monkeypatch.setattr("forge25519.gen.search.first.search_formula", searched)
     monkeypatch.setattr("forge25519.gen.pipeline.verify_file", doubt_the_first)
     with pytest.raises(NotProved) if verdict is Verdict.REFUTED else nullcontext():
         generate("skylake", out=tmp_path, source=source, progress=lambda what, _: notices.append(what))

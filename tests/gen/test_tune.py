@@ -20,17 +20,20 @@ from forge25519.gen import tune as job
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import ROUTINES
 from forge25519.gen.history import load_history
+from forge25519.gen.options import Options
 from forge25519.gen.plan import load_plan
 from forge25519.gen.search import timed
 from forge25519.gen.search.contest import Contest
-from forge25519.gen.search.images import images
+from forge25519.gen.search.images import images, probe
+from forge25519.gen.search.modelled import hot_blocks
 from forge25519.gen.search.scouts import Dispatch
 from forge25519.gen.search.stopwatch import Stopwatch
-from forge25519.gen.search.task import Task, tune_kernel
+from forge25519.gen.search.task import Task, Tuned, stopwatch_for, tune_kernel
 from forge25519.verify.report import NotProved
 
 SQR = "bignum_sqr_p25519"
 HOST = model("host")
+PLAIN = HOST.with_options(Options(features=()))
 
 
 @pytest.fixture
@@ -99,6 +102,40 @@ def test_a_routine_with_loops_is_tuned_by_a_task_that_pickles():
     plan, result = pickle.loads(pickle.dumps(tune_kernel(task)))
     assert task.build(plan).plan(0).blocks == plan.blocks
     assert (plan.measured.cycles,) == result.after <= result.before
+
+
+@pytest.mark.parametrize(
+    ("symbol", "alone"),
+    [("bignum_sqrt_p25519", set()), ("edwards25519_scalarmulbase", {"window", "divsteps"})],
+)
+def test_a_loop_is_timed_alone_only_if_it_needs_nothing_from_the_rest(symbol, alone):
+    whole = unscheduled(symbol, PLAIN)
+    labels = [label for label in hot_blocks(whole) if not label.startswith("lengthen")]
+    assert {label for label in labels if probe(whole, label) is not whole} == alone
+    codes = [images([whole], label)[0] for label in (None, *alone)]
+    with stopwatch_for(whole) as stopwatch:
+        (total,), *parts = stopwatch.measure(codes, [1] * len(codes), 0.0, deadline=0.0)
+    assert all(0 < cycles < 2 * total for (cycles,) in parts)
+
+
+def test_no_more_rivals_are_built_than_there_is_time_for():
+    counts = [
+        len(list(timed.in_time([unscheduled()] * 3, "start", monotonic() + left))) for left in (-1, 600)
+    ]
+    assert counts == [1, 3]
+
+
+def test_later_kernels_share_what_an_overrun_leaves(tmp_path, monkeypatch):
+    given = []
+
+    def overrunning(task, *_):
+        given.append(task.seconds)
+        return task.incumbent, Tuned("", (1,), (1,), "", False, "", "", 700 * (len(given) == 1), False, 0, 0)
+
+    monkeypatch.setattr(job, "tune_kernel", overrunning)
+    job.tune(["add", "sub", "neg"], 900, tmp_path, fresh=True, jobs=1)
+    assert given[0] == pytest.approx(300, rel=0.2)
+    assert given[1:] == pytest.approx([100, 200], rel=0.2)
 
 
 def test_a_champion_from_another_core_is_raced_and_counted(monkeypatch):
