@@ -24,6 +24,7 @@ from forge25519.gen.explain.tables import write_csv
 from forge25519.gen.explain.variants import PRODUCTS, product_cycles, varied
 from forge25519.gen.history import History, Point, history_name
 from forge25519.gen.manifest import load_manifest
+from forge25519.gen.pipeline import find_plan
 from forge25519.gen.plan import plan_name
 from forge25519.gen.search.modelled import choose_algorithm
 from forge25519.gen.uarch import builtin_models
@@ -129,7 +130,9 @@ def test_alternatives_lose_as_the_model_says():
     losses = {(each.topic, each.option): each.loss for each in skylake_mul().alternatives}
     assert losses["karatsuba", "2"] > losses["karatsuba", "1"] > 0
     assert losses["engine", "baseline"] > 0
-    assert losses["order", "list scheduler"] >= 0
+    searched = find_plan(ROUTINES[MUL], model("skylake"), NOWHERE).candidate
+    [order] = (loss for (topic, _), loss in losses.items() if topic == "order")
+    assert order == pytest.approx(searched.choosing({}).score() - searched.score(), abs=0.02)
     assert ("karatsuba", "0") not in losses
     assert ("karatsuba", "1") in [(each.topic, each.option) for each in wording.runners_up(skylake_mul())]
 
