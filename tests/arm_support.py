@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from elftools.elf.elffile import ELFFile
 
-from forge25519.bench.native import Word
+from forge25519.bench.native import Upper, Word
 from forge25519.verify.arm.processors import DATA, STACK_TOP, Emulator
 from forge25519.verify.toolchain import TARGETS, Toolchain, link_shared, run
 
@@ -46,14 +46,17 @@ class Routine:
             cpu[name] = random.getrandbits(128 if name[0] == "q" else 64)
         markers = {name: cpu[name] for name in PRESERVED} | {"sp": STACK_TOP}
         (start, *others), cpu["x0"] = places, DATA + places[0]
-        for number, argument in enumerate(arguments, start=1):
+        number = 0
+        for argument in arguments:
             if isinstance(argument, Word):
                 word = int(argument)
             else:
                 place = others.pop(0)
                 memory[place : place + ELEMENT] = argument.to_bytes(ELEMENT, "little")
                 word = DATA + place
-            if number < 8:
+            if isinstance(argument, Upper):
+                continue
+            if (number := number + 1) < 8:
                 cpu[f"x{number}"] = word
             else:
                 cpu.engine.mem_write(STACK_TOP + 8 * (number - 8), word.to_bytes(8, "little"))

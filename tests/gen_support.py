@@ -101,8 +101,11 @@ class Code:
         self.library, self.kernel = native.load([path]), kernel
 
     def __call__(self, *inputs, over=None):
-        by_value = [parameter.bound.by_value for parameter in self.kernel.parameters]
-        marked = [native.Word(x) if word else x for x, word in zip(inputs, by_value, strict=True)]
+        kinds = [
+            native.Word if p.bound.by_value else native.Upper if p.place else int
+            for p in self.kernel.parameters
+        ]
+        marked = [kind(x) for x, kind in zip(inputs, kinds, strict=True)]
         if has_length(self.kernel):
             length, x = marked
             inputs = marked = [length, *(x >> 256 * n & 2**256 - 1 for n in range(max(1, -(-length // 4))))]
@@ -114,7 +117,8 @@ class Code:
 
     def _run(self, inputs, first, count):
         memory = native.Elements([*inputs, *[0] * count])
-        words = [x if isinstance(x, native.Word) else memory.address(n) for n, x in enumerate(inputs)]
+        passed = [(n, x) for n, x in enumerate(inputs) if not isinstance(x, native.Upper)]
+        words = [x if isinstance(x, native.Word) else memory.address(n) for n, x in passed]
         signature = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_uint64] * (1 + len(words)))
         self.returned = signature(self.library.address(self.kernel.name))(memory.address(first), *words)
         return tuple(memory[first + n] for n in range(count))
