@@ -106,7 +106,8 @@ def contract(routine: Routine) -> list[str]:
 def code(section: Section, isa: Isa, symbol: str) -> list[tuple[str, str]]:
     """Each instruction of a block as text, with the field operation that it serves."""
     head = section.block.head or section.block.target
-    labels = {"constants": f".L{symbol}_constants", "head": f".L{symbol}_{head.label}" if head else ""}
+    labels = {part: f".L{symbol}_{part}" for part in ("constants", "table")}
+    labels["head"] = f".L{symbol}_{head.label}" if head else ""
     return [(isa.spell(op, labels), op.note) for op in section.ops]
 
 
@@ -131,6 +132,7 @@ def assembly(candidate: Candidate, provenance: Sequence[str] = (), symbol: str |
         frame=isa.frame(listing, wipe=routine.top_level),
         sections=[(s.block, s.block in heads, code(s, isa, symbol)) for s in listing.sections],
         constants=candidate.lowered.function.constants,
+        table=candidate.lowered.function.table,
     )
 
 

@@ -133,6 +133,7 @@ class Function:
     arguments: list[Value] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
     constants: list[tuple[int, ...]] = field(default_factory=list)
+    table: list[tuple[int, ...]] = field(default_factory=list)  # more, kept apart for a linker to share
     reserved: int = 0
     kept: list[Value] = field(default_factory=list)  # for the proof, even if nothing reads them
     returned: Value | None = None  # made in the last block
@@ -201,9 +202,10 @@ class Builder:
             self._constants[key] = Value(bank, constant=key[1])
         return self._constants[key]
 
-    def add_constants(self, words: Sequence[int]) -> int:
+    def add_constants(self, words: Sequence[int], *, to_table: bool = False) -> int:
         """Append whole rows to the read-only data, and return the offset of the first."""
-        rows, padded = self.function.constants, (*words, *[0] * (-len(words) % ROW_WORDS))
+        rows = self.function.table if to_table else self.function.constants
+        padded = (*words, *[0] * (-len(words) % ROW_WORDS))
         offset = WORD_BYTES * ROW_WORDS * len(rows)
         rows += (padded[at : at + ROW_WORDS] for at in range(0, len(padded), ROW_WORDS))
         return offset

@@ -34,11 +34,15 @@ class Items(Ifma):
         """A row of the read-only data, at an offset from a pointer into it."""
         return Value(Bank.VECTOR, address=Address(Space.CONSTANT, pointer, offset))
 
-    def rows_on(self, times: Value | None, rows: int) -> Value:
-        """A pointer this many rows into the read-only data, times a public word; with none, its start."""
-        if times is None:
-            return self._pool
-        return self.words.op("lea", self._pool, self.words.op("imul.constant", times, VECTOR_BYTES * rows))
+    def stored(self, words: Sequence[int], rounds: tuple[Value, range] | None) -> list[Value]:
+        """Rows of read-only data. A loop gives its counter and rounds, and gets the share of this round."""
+        first, count = self.builder.add_constants(words, to_table=bool(rounds)), len(words) // LANES
+        pointer = self._pool
+        if rounds:
+            counter, count = rounds[0], count // len(rounds[1])
+            offset = self.words.op("imul.constant", counter, VECTOR_BYTES * count)
+            pointer = self.words.op("lea", self.words.op("lea.table"), offset)
+        return [self.row(pointer, first + VECTOR_BYTES * n) for n in range(count)]
 
     def load(self, array: Value, number: int, most: int) -> Vector:
         """A row of an argument, at any alignment."""

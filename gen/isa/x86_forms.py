@@ -38,6 +38,7 @@ lea.offset     | r       | r i     | lea {o0}, [{i0}{i1:+}]              |
 lea.scaled     | r       | r r i   | lea {o0}, [{i0}+{i2}*{i1}]          |
 lea3           | r       | r r i i | lea {o0}, [{i0}+{i2}*{i1}{i3:+}]    |
 lea.constants  | r       |         | lea {o0}, [rip+{constants}]         |
+lea.table      | r       |         | lea {o0}, [rip+{table}]             |
 add            | r C     | r rmi   | add {o0}, {i1}                      | flags=COZ tied commutes=0,1
 adc            | r C     | r rmi C | adc {o0}, {i1}                      | flags=COZ tied commutes=0,1
 adc.sign       | r C Z   | r rmi C | adc {o0}, {i1}                      | flags=COZ tied commutes=0,1

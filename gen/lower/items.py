@@ -7,7 +7,7 @@ from typing import NamedTuple
 from forge25519.gen.dsl.graph import Kind, Node, Op, P
 from forge25519.gen.dsl.kernel import Parameter
 from forge25519.gen.fields.batched import CARRIED_MAX, LAZY_MAX, Batched, largest, limbs_of
-from forge25519.gen.fields.ifma import LANES, OPERAND_MAX, VECTOR_BYTES, Vector
+from forge25519.gen.fields.ifma import LANES, OPERAND_MAX, Vector
 from forge25519.gen.fields.items import PAIR, Items
 from forge25519.gen.fields.saturated import SIZE
 from forge25519.gen.fields.unsaturated import P_LIMBS, RADIX, Limbs
@@ -200,16 +200,14 @@ class ItemLowering:
         if bits and bits not in self.indices:
             self.indices[bits] = engine.index(bits)
         rounds = rounds_of(entries, self.rounds)
-        tables, words = list(by_counter(entries, rounds)), list[int]()
-        for numbers in tables:
+        words: list[int] = []
+        for numbers in by_counter(entries, rounds):
             for column in zip(*map(limbs_of, numbers), strict=True):
                 words += column * max(1, LANES // len(column))
-        first, each_round = self.builder.add_constants(words), len(words) // LANES // len(tables)
-        pointer = engine.rows_on(rounds[0] if rounds else None, each_round)
-        rows = [engine.row(pointer, first + VECTOR_BYTES * n) for n in range(each_round)]
+        rows = engine.stored(words, rounds)
         step, runs = 1 + (len(entries) > LANES), -(-len(entries) // PAIR)
         picked = [
             engine.entry(self.indices.get(bits), rows[at : at + step], 2**RADIX - 1)
-            for at in range(0, each_round, step)
+            for at in range(0, len(rows), step)
         ]
         return [picked[run::runs] for run in range(runs)]

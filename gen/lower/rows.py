@@ -6,7 +6,7 @@ from functools import cache
 
 from forge25519.gen.dsl.graph import Loop, Node, Op, P
 from forge25519.gen.fields.batched import Batched, bias_for, largest, limbs_of
-from forge25519.gen.fields.ifma import LANES, OPERAND_MAX, VECTOR_BYTES, Vector
+from forge25519.gen.fields.ifma import LANES, OPERAND_MAX, Vector
 from forge25519.gen.fields.packed import Packed
 from forge25519.gen.fields.unsaturated import COUNT, PRODUCT_MAX, RADIX, Limbs
 from forge25519.gen.lower.facts import Cut, Lane
@@ -207,9 +207,7 @@ class Rows:
         for numbers in by_counter(entries, rounds):
             limbs = dict(zip(entries, map(limbs_of, numbers), strict=True))
             words += [limbs[node][k] if node else 0 for k in range(COUNT) for pack in packs for node in pack]
-        first, count = self.builder.add_constants(words), COUNT * len(packs)
-        pointer = engine.rows_on(rounds[0] if rounds else None, count)
-        rows = [Vector(engine.row(pointer, first + VECTOR_BYTES * n), 2**RADIX - 1) for n in range(count)]
+        rows = [Vector(row, 2**RADIX - 1) for row in engine.stored(words, rounds)]
         return [rows[n :: len(packs)] for n in range(len(packs))]
 
     def _sum(self, pack: Pack, sums: Sequence[Sequence[Term]]) -> Row:

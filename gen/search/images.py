@@ -1,6 +1,7 @@
 """Turns candidates into machine code that runs from the start of any page."""
 
 import mmap
+import re
 import struct
 import tempfile
 from collections.abc import Callable, Sequence
@@ -17,13 +18,14 @@ from forge25519.gen.search.adapter import adapter
 from forge25519.verify.toolchain import link_shared
 
 _LAYOUT = "SECTIONS { .text 0 : { *(.text) } .sizes : { *(.sizes) } /DISCARD/ : { *(.eh_frame .note.*) } }"
+_READ_ONLY = re.compile(r"\.section \.rodata\S*")
 _TABLE_END = b"sizesend"
 
 
 def assemble(texts: Sequence[str], preamble: str = "", alignment: int = mmap.PAGESIZE) -> list[bytes]:
     """The bytes of each piece of assembly, from one run of the toolchain. Constants follow their code."""
     pieces = (
-        f".text\n.balign {alignment}\n8:\n{text.replace('.section .rodata', '.text')}\n"
+        f".text\n.balign {alignment}\n8:\n{_READ_ONLY.sub('.text', text)}\n"
         f'.text\n9:\n.section .sizes, "a"\n.long 9b - 8b\n'
         for text in texts
     )

@@ -27,7 +27,7 @@ def instructions(random):
             if form.name in ("lea.offset", "lea3") and random.getrandbits(1):
                 ins[-1] = 2**64 - 19
             op = Op(form, tuple(map(place, form.outs)), tuple(ins), "")
-            yield X86().spell(op, {"head": "top", "constants": "table"})
+            yield X86().spell(op, {"head": "top", "constants": "table", "table": "table"})
 
 
 def test_every_form_assembles_alike_in_all_three_spellings(tmp_path):

@@ -95,9 +95,7 @@ def test_a_wrong_entry_for_one_round_is_not_proved(name, formula, tmp_path):
     assert verify_file(path).verdict is not Verdict.PROVED
 
 
-@pytest.mark.parametrize(
-    ("seed", "extras"), [(0, ()), (3, ("loop", "loop")), (5, ("loop",))]
-)
+@pytest.mark.parametrize(("seed", "extras"), [(0, ()), (3, ("loop", "loop")), (5, ("loop",))])
 def test_random_formulas_are_packed_into_lanes(seed, extras, tmp_path):
     routine, on_integers = random_program(seed, 40, extras)
     candidate = random_candidate(routine, "zen5", seed, {"formula": "abreast"}.items())
