@@ -49,13 +49,15 @@ class _Rows(Memory):
 
     def load_row(self, address: Word) -> Lanes:
         region, offset = self._locate(address, ROW)
+        if offset % ROW and region.role is not Role.CONSTANTS:
+            raise Undecided(MIXES_ITEMS)
         first = super().load(address, CELL)
         if region.role is Role.CONSTANTS:
             if (region, offset) not in self._constants:
                 words = [Memory.load(self, address + at, CELL) for at in range(0, ROW, CELL)]
                 self._constants[region, offset] = [first] if words.count(first) == ITEMS else words
             return self._constants[region, offset]
-        if offset % ROW or (region.role is Role.STACK and (region, offset) not in self._rows):
+        if region.role is Role.STACK and (region, offset) not in self._rows:
             raise Undecided(MIXES_ITEMS)
         return [first]
 
