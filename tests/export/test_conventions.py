@@ -35,6 +35,7 @@ BASE_X = 15112221349535400772501151409588531511454012693041857206046113283949847
 # CPUs with no more than a variant may assume. qemu's Haswell has BMI2 and no ADX, and it has no AVX-512.
 CPUS = {"baseline": ["Nehalem", "Haswell"], "adx": ["Broadwell"], "ifma": [None]}
 CPUS |= {"arm": ["cortex-a53", "max"], "arm-alt": ["cortex-a53", "max"]}  # max enforces BTI
+BTI_NOTE = '.section .note.gnu.property, "a"; .balign 8; .long 4, 16, 5, 0x554e47, 0xc0000000, 4, 1, 0; .text'
 HARDENING = {"x86-64": ["-fcf-protection", "-Wl,-z,cet-report=error"], "aarch64": ["-Wl,-z,force-bti"]}
 
 
@@ -201,6 +202,7 @@ def test_the_ifma_routines_match_among_guard_pages(aws_lc, link, guarded, window
         ("x86-64", "Haswell", False, "adox %rax, %rax", -signal.SIGILL),
         ("aarch64", "cortex-a53", False, "movi d8, #0", 1),
         ("aarch64", "cortex-a53", False, "mov x18, #0", 1),
+        ("aarch64", "max", False, BTI_NOTE, -signal.SIGILL),
     ],
 )
 def test_the_harness_notices_planted_faults(tmp_path, link, guarded, isa, cpu, windows, fault, status):
