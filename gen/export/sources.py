@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,7 +58,7 @@ class Body:
 
     def windows(self) -> tuple[list[str], list[str]]:
         """What the Windows ABI adds on entry and on exit."""
-        texts = (line.text for _, _, lines in self.sections() for line in lines)
+        texts = (line.text for _, _, lines in self.sections for line in lines)
         return windows.entry_and_exit(len(self.declarations[0].parameters), texts)
 
     def side_files(self, path: Path, windows: bool) -> dict[str, bytes]:
@@ -73,6 +74,7 @@ class Body:
         parts |= {"windows_entry": entry, "windows_exit": leave}
         return {name: [self._spelt(line) for line in _with_macros(lines)] for name, lines in parts.items()}
 
+    @cached_property
     def sections(self) -> list[tuple[Block, bool, list[Line]]]:
         """Each block, whether a branch leads to it, and its code."""
         sections, isa = self.candidate.listing.sections, self.candidate.model.instruction_set
@@ -104,9 +106,15 @@ def _with_macros(lines: Sequence[str]) -> list[str]:
     return text.splitlines()
 
 
+def _register_map(declaration: Declaration, arguments: Sequence[str], returned: str) -> str:
+    pairs = zip(arguments, declaration.arguments, strict=False)
+    result = [f"returns {returned.upper()}"] * (declaration.result != "void")
+    return ", ".join([*(f"{register.upper()} = {name}" for register, name in pairs), *result])
+
+
 def source(bodies: Sequence[Body], folder: str, remarks: Sequence[str], for_windows: bool) -> bytes:
     """The .S file for one of s2n-bignum's folders. `remarks` are lines for its banner."""
-    candidate, names = bodies[0].candidate, bodies[0].declarations[0].arguments
+    candidate, declaration = bodies[0].candidate, bodies[0].declarations[0]
     isa = candidate.model.instruction_set
     abis = {"Standard ARM ABI:": isa.arguments}
     if folder != ARM64:
@@ -119,11 +127,6 @@ def source(bodies: Sequence[Body], folder: str, remarks: Sequence[str], for_wind
         bodies=bodies,
         for_windows=for_windows,
         contract=contract(candidate.routine),
-        abis={
-            abi: ", ".join(
-                f"{register.upper()} = {name}" for register, name in zip(registers, names, strict=False)
-            )
-            for abi, registers in abis.items()
-        },
+        abis={abi: _register_map(declaration, registers, isa.returned) for abi, registers in abis.items()},
     )
     return (syntax.att(text) if folder == ATT else text).encode()

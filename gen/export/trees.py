@@ -24,6 +24,7 @@ CALLED_BY_AWS_LC = frozenset(
 )
 FOLDER = "forge25519-export"  # ours, at the top of the tree
 _MACROS = ("S2N_BN_SYMBOL", "S2N_BN_FUNCTION_TYPE_DIRECTIVE", "S2N_BN_SIZE_DIRECTIVE", "CFI_START", "CFI_RET")
+_GLOBAL = re.compile(r"(?m)^[ \t]*S2N_BN_SYM_VISIBILITY_DIRECTIVE\((\w+)\)")
 _DECLARATION = re.compile(
     r"^// *(?P<sizes>Inputs? [^\n]*)|^extern\s+(?P<result>\w+)\s+(?P<name>\w+)\s*\((?P<parameters>[^()]*)\);",
     re.MULTILINE,
@@ -128,19 +129,25 @@ class Tree:
         return stems & {symbol if symbol in stems else symbol.replace("_byte", "") for symbol in symbols}
 
     def places(self, routine: Routine, isa: str) -> Iterator[Place]:
-        """A byte-array form is the same code: in a file of its own if it has one, else a second label."""
-        name, stems = routine.kernel.name, self.stems(isa)
-        for suffix in ("", "_alt"):
-            words, as_bytes = name + suffix, f"{name}_byte{suffix}"
-            labels = [as_bytes] * (as_bytes in self.declarations and as_bytes not in stems)
-            for symbols in ([words, *labels], [as_bytes]):
-                if symbols[0] not in stems:
-                    continue
-                # On x86, a name with no _alt twin is called on every CPU.
-                x86 = ADX if f"{symbols[0]}_alt" in stems else BASELINE
-                variant = x86 if isa == x86.isa else ARM_ALT if suffix else ARM
-                declarations = tuple(self._declared(symbol, routine) for symbol in symbols)
-                yield Place(self.project.syntaxes[isa], variant, declarations)
+        """The routine's files. A `_byte` or `_alt` name that has no file of its own is a second label."""
+        name, stems, syntaxes = routine.kernel.name, self.stems(isa), self.project.syntaxes[isa]
+        names = [name + suffix for suffix in ("", "_byte", "_alt", "_byte_alt")]
+        labels = [each for each in names if each in self.declarations and each not in stems]
+        for stem in (each for each in names if each in stems):
+            symbols = [stem, *(each for each in labels if re.sub("_byte|_alt", "", each, count=1) == stem)]
+            for syntax in syntaxes:
+                self._check_nothing_is_lost(self.path(syntax, stem), symbols)
+            # On x86, a name with no _alt twin is called on every CPU.
+            x86 = ADX if f"{stem}_alt" in stems else BASELINE
+            variant = x86 if isa == x86.isa else ARM_ALT if stem.endswith("_alt") else ARM
+            yield Place(syntaxes, variant, tuple(self._declared(symbol, routine) for symbol in symbols))
+
+    def _check_nothing_is_lost(self, path: str, symbols: Sequence[str]) -> None:
+        defined = _GLOBAL.findall(self.read(path)) if (self.root / path).exists() else []
+        if lost := [each for each in defined if each.removesuffix("_ifma") not in symbols]:
+            raise InputError(
+                f"{self.root / path} also defines {lost[0]}, which ours does not; leave it out with --kernel"
+            )
 
     def _declared(self, symbol: str, routine: Routine) -> Declaration:
         declaration, count = self.declarations[symbol], 1 + len(routine.kernel.arguments)

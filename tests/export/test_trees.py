@@ -75,6 +75,7 @@ def write_tree(root, name, line_end="\n"):
     for folder, macros in MACROS.items():
         files[f"include/_internal_s2n_bignum_{folder}.h"] = SYMBOLS + macros
         stems = (symbol for symbol in symbols if folder == "arm" or "_byte" not in symbol)
+        stems = (stem for stem in stems if (folder, stem) != ("arm", "bignum_cmul_p25519_alt"))
         files |= {f"{folder}/curve25519/{stem}.S": f"// the original {folder} {stem}\n" for stem in stems}
     files = {project.library + path: text for path, text in files.items()}
     if project.selectors:
@@ -207,6 +208,23 @@ def test_a_variant_keeps_to_the_features_that_its_name_may_assume(export):
     alternatives = [each for each in json.loads(output)["symbols"] if each["symbol"].endswith("_alt")]
     assert status == 0
     assert {(each["model"], *each["features"]) for each in alternatives} == {("skylake",)}
+
+
+def test_a_name_with_no_file_is_a_second_label_and_no_symbol_is_lost(export, tree):
+    path, cmul = (
+        tree / "arm/curve25519/bignum_cmul_p25519.S",
+        ("--kernel", "cmul", "--isa", "aarch64", "--json"),
+    )
+    path.write_text("\tS2N_BN_SYM_VISIBILITY_DIRECTIVE(bignum_cmul_p25519_new)\n")
+    before = contents(tree)
+    status, _, errors = export(*cmul)
+    assert (status, contents(tree)) == (2, before)
+    assert "also defines bignum_cmul_p25519_new" in errors
+
+    change(path, "_new", "_alt")
+    plain, alt = json.loads(export(*cmul)[1])["symbols"]
+    assert alt == plain | {"symbol": "bignum_cmul_p25519_alt"}
+    assert len(alt["proved"]) == 2
 
 
 def test_the_permutation_turns_the_twin_into_the_scheduled_code(export, tree, unproved):
