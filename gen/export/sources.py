@@ -84,14 +84,23 @@ class Body:
             for each in sections
         ]
 
+    @cached_property
+    def tables(self) -> dict[str, list[tuple[int, ...]]]:
+        """The rows of read-only data behind each symbol."""
+        function = self.candidate.lowered.function
+        parts = {f"{self.symbol}_constant": function.constants, f"{self.symbol}_table": function.table}
+        return {name: rows for name, rows in parts.items() if rows}
+
     def _line(self, text: str, note: str) -> Line:
-        table = f"S2N_BN_SYMBOL({self.symbol}_constant)"
-        text = self._spelt(text).replace(f".L{self.symbol}_constants", table).replace(".L", "L")
-        if self.is_x86 or table not in text:
+        text = re.sub(r"\.L(\w+)", self._label, self._spelt(text))
+        if self.is_x86 or "S2N_BN_SYMBOL" not in text:
             return Line(text, note, None)
-        low = f":lo12:{table}"
-        macho = text.replace(low, f"{table}@PAGEOFF") if low in text else text.replace(table, f"{table}@PAGE")
+        macho = f"{text.replace(':lo12:', '')}@PAGEOFF" if ":lo12:" in text else f"{text}@PAGE"
         return Line(text, note, macho)
+
+    def _label(self, local: re.Match[str]) -> str:
+        table = local[1].removesuffix("s")
+        return f"S2N_BN_SYMBOL({table})" if table in self.tables else f"L{local[1]}"
 
     def _spelt(self, line: str) -> str:
         if not line[0].islower():

@@ -180,7 +180,8 @@ def check_against_the_originals(exported, variant, library, link, guarded, windo
     if variant == "ifma":
         require_runnable(model("zen5"))
     lines = calls_of(exported, chosen, lambda name: name.removesuffix("_ifma"))
-    status, expected = guarded(originals(folder, link), lines, isa, "max", mode="plain")
+    capable = CPUS["arm" if folder == ARM64 else "adx"][0]  # and without BTI, for which they have no pads
+    status, expected = guarded(originals(folder, link), lines, isa, capable, mode="plain")
     assert (status, len(expected)) == (0, len(lines)) != (0, 0)
     for cpu in CPUS[variant]:
         status, found = guarded(library, calls_of(exported, chosen), isa, cpu, windows)
