@@ -19,10 +19,12 @@ from forge25519.gen.uarch import Model
 from forge25519.verify.report import Progress
 
 SHORT = 400  # instructions; up to here the climb has its full effort
-LONG = 1000  # and beyond here the strategies are borrowed
+LONG = 600  # and beyond here the strategies are borrowed
 VAST = 8000  # and beyond here no borrowed one is tried again
 HOT_EFFORT = 0.5  # for a long routine with several formulas
 INSTRUCTION_TOLL = 0.05  # cycles
+
+_BORROWED: dict[tuple[str, str, int], dict[str, str]] = {}  # by model, options and seed
 
 
 @kernel
@@ -93,7 +95,9 @@ def _weighed(candidate: Candidate) -> float:
 
 
 def _borrowed(model: Model, seed: int) -> dict[str, str]:
-    return _strategies(choose_algorithm(single(_typical), model, Random(seed)))
+    if (key := (model.digest, repr(model.options), seed)) not in _BORROWED:
+        _BORROWED[key] = _strategies(choose_algorithm(single(_typical), model, Random(seed)))
+    return _BORROWED[key]
 
 
 def _strategies(candidate: Candidate) -> dict[str, str]:
