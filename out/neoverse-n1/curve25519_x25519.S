@@ -9,6 +9,7 @@
 // Numbers are little-endian 64-bit words, and p = 2^255 - 19.
 //
 //    void curve25519_x25519(uint64_t res[4], const uint64_t scalar[4], const uint64_t point[4]);
+//    void curve25519_x25519_byte(uint8_t res[32], const uint8_t scalar[32], const uint8_t point[32]);
 //
 // AAPCS64 ABI: x0 = res, x1 = scalar, x2 = point
 // CPU features: none beyond the baseline
@@ -68,7 +69,7 @@ curve25519_x25519:
 
 // From the arguments
 //    and = scalar & 0x7ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff8
-//    k = and | 0x4000000000000000000000000000000000000000000000000000000000000000
+//    or = and | 0x4000000000000000000000000000000000000000000000000000000000000000
 //    u = point & 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff
 //    x_1 = u mod p
         ldr x8, [x1, #0]                                // and
@@ -76,15 +77,15 @@ curve25519_x25519:
         str x0, [sp, #256]                              // and
         ldr x10, [x1, #24]                              // and
         and x11, x10, #0x7fffffffffffffff               // and
-        orr x12, x11, #0x4000000000000000               // k
+        orr x12, x11, #0x4000000000000000               // or
         ldr x13, [x2, #24]                              // u
         and x14, x13, #0x7fffffffffffffff               // u
-        str x9, [sp, #0]                                // k
-        ldr x15, [x1, #8]                               // k
-        str x15, [sp, #8]                               // k
-        ldr x16, [x1, #16]                              // k
-        str x16, [sp, #16]                              // k
-        str x12, [sp, #24]                              // k
+        str x9, [sp, #0]                                // or
+        ldr x15, [x1, #8]                               // or
+        str x15, [sp, #8]                               // or
+        ldr x16, [x1, #16]                              // or
+        str x16, [sp, #16]                              // or
+        str x12, [sp, #24]                              // or
         ldr x17, [x2, #0]                               // x_1
         and x7, x17, #0x7ffffffffffff                   // x_1
         ldr x6, [x2, #8]                                // x_1
@@ -214,7 +215,7 @@ curve25519_x25519:
         str x29, [sp, #32]                              // TT_x_sum
 
 // One Montgomery ladder step. Rounds 254 to 3.
-//    k_t = bit t+0 of k
+//    k_t = bit t+0 of or
 //    swap = last_bit ^ k_t
 //    A = x_2 + z_2
 //    C = x_3 + z_3
@@ -3946,6 +3947,10 @@ curve25519_x25519:
         ret
         .cfi_endproc
         .size curve25519_x25519, .-curve25519_x25519
+
+// The same code on bytes. A definition of this name elsewhere takes precedence.
+        .weak curve25519_x25519_byte
+        .set curve25519_x25519_byte, curve25519_x25519
 
 // Fit for branch target identification (GNU_PROPERTY_AARCH64_FEATURE_1_AND)
         .section .note.gnu.property, "a", %note

@@ -9,6 +9,7 @@
 // Numbers are little-endian 64-bit words, and p = 2^255 - 19.
 //
 //    void curve25519_x25519(uint64_t res[4], const uint64_t scalar[4], const uint64_t point[4]);
+//    void curve25519_x25519_byte(uint8_t res[32], const uint8_t scalar[32], const uint8_t point[32]);
 //
 // System V ABI: rdi = res, rsi = scalar, rdx = point
 // CPU features: adx, bmi2
@@ -46,7 +47,7 @@ curve25519_x25519:
 
 // From the arguments
 //    and = scalar & 0x7ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff8
-//    k = and | 0x4000000000000000000000000000000000000000000000000000000000000000
+//    or = and | 0x4000000000000000000000000000000000000000000000000000000000000000
 //    u = point & 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff
 //    x_1 = u mod p
         mov rax, qword ptr [rsi]                        // and
@@ -54,47 +55,47 @@ curve25519_x25519:
         mov qword ptr [rsp+128], rdi                    // and
         mov rcx, 0x7fffffffffffffff                     // and
         and rcx, qword ptr [rsi+24]                     // and
-        mov r8, 0x4000000000000000                      // k
-        or rcx, r8                                      // k
+        mov r8, 0x4000000000000000                      // or
+        or rcx, r8                                      // or
         mov r9, 0x7fffffffffffffff                      // u
         and r9, qword ptr [rdx+24]                      // u
         mov qword ptr [rsp+64], r9                      // u
         mov qword ptr [rsp+120], r9                     // u
-        mov qword ptr [rsp], rax                        // k
-        mov r10, qword ptr [rsi+8]                      // k
-        mov qword ptr [rsp+8], r10                      // k
-        mov r11, qword ptr [rsi+16]                     // k
-        mov qword ptr [rsp+16], r11                     // k
-        mov qword ptr [rsp+24], rcx                     // k
-        mov ebx, 251                                    // k
-        mov qword ptr [rsp+32], rbx                     // k
-        mov eax, 0                                      // k
-        mov qword ptr [rsp+40], rax                     // k
-        mov rbp, qword ptr [rdx+16]                     // k
-        mov qword ptr [rsp+48], rbp                     // k
-        mov qword ptr [rsp+56], rax                     // k
-        mov qword ptr [rsp+72], rax                     // k
-        mov qword ptr [rsp+80], rax                     // k
-        mov qword ptr [rsp+88], rax                     // k
-        mov r9, qword ptr [rdx]                         // k
-        mov qword ptr [rsp+96], r9                      // k
-        mov rcx, qword ptr [rdx+8]                      // k
-        mov qword ptr [rsp+104], rcx                    // k
-        mov qword ptr [rsp+112], rbp                    // k
-        mov r15d, 1                                     // k
-        mov r14d, 0                                     // k
-        mov r13d, 0                                     // k
-        mov r12d, 0                                     // k
-        mov ebp, 0                                      // k
-        mov ebx, 0                                      // k
-        mov edi, 0                                      // k
-        mov esi, 0                                      // k
-        mov r11d, 0                                     // k
-        mov r10d, 0                                     // k
-        mov r8d, 1                                      // k
+        mov qword ptr [rsp], rax                        // or
+        mov r10, qword ptr [rsi+8]                      // or
+        mov qword ptr [rsp+8], r10                      // or
+        mov r11, qword ptr [rsi+16]                     // or
+        mov qword ptr [rsp+16], r11                     // or
+        mov qword ptr [rsp+24], rcx                     // or
+        mov ebx, 251                                    // or
+        mov qword ptr [rsp+32], rbx                     // or
+        mov eax, 0                                      // or
+        mov qword ptr [rsp+40], rax                     // or
+        mov rbp, qword ptr [rdx+16]                     // or
+        mov qword ptr [rsp+48], rbp                     // or
+        mov qword ptr [rsp+56], rax                     // or
+        mov qword ptr [rsp+72], rax                     // or
+        mov qword ptr [rsp+80], rax                     // or
+        mov qword ptr [rsp+88], rax                     // or
+        mov r9, qword ptr [rdx]                         // or
+        mov qword ptr [rsp+96], r9                      // or
+        mov rcx, qword ptr [rdx+8]                      // or
+        mov qword ptr [rsp+104], rcx                    // or
+        mov qword ptr [rsp+112], rbp                    // or
+        mov r15d, 1                                     // or
+        mov r14d, 0                                     // or
+        mov r13d, 0                                     // or
+        mov r12d, 0                                     // or
+        mov ebp, 0                                      // or
+        mov ebx, 0                                      // or
+        mov edi, 0                                      // or
+        mov esi, 0                                      // or
+        mov r11d, 0                                     // or
+        mov r10d, 0                                     // or
+        mov r8d, 1                                      // or
 
 // One Montgomery ladder step. Rounds 254 to 3.
-//    k_t = bit t+0 of k
+//    k_t = bit t+0 of or
 //    swap = last_bit ^ k_t
 //    B = x_2 - z_2
 //    A = x_2 + z_2
@@ -2937,6 +2938,10 @@ curve25519_x25519:
         ret
         .cfi_endproc
         .size curve25519_x25519, .-curve25519_x25519
+
+// The same code on bytes. A definition of this name elsewhere takes precedence.
+        .weak curve25519_x25519_byte
+        .set curve25519_x25519_byte, curve25519_x25519
 
 // Fit for CET: indirect branch tracking and the shadow stack (GNU_PROPERTY_X86_FEATURE_1_AND)
         .section .note.gnu.property, "a", %note

@@ -9,6 +9,7 @@
 // Numbers are little-endian 64-bit words, and p = 2^255 - 19.
 //
 //    void curve25519_x25519(uint64_t res[4], const uint64_t scalar[4], const uint64_t point[4]);
+//    void curve25519_x25519_byte(uint8_t res[32], const uint8_t scalar[32], const uint8_t point[32]);
 //
 // System V ABI: rdi = res, rsi = scalar, rdx = point
 // CPU features: none beyond the baseline
@@ -46,7 +47,7 @@ curve25519_x25519:
 
 // From the arguments
 //    and = scalar & 0x7ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff8
-//    k = and | 0x4000000000000000000000000000000000000000000000000000000000000000
+//    or = and | 0x4000000000000000000000000000000000000000000000000000000000000000
 //    u = point & 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff
 //    x_1 = u mod p
         mov rax, qword ptr [rsi]                        // and
@@ -54,47 +55,47 @@ curve25519_x25519:
         mov qword ptr [rsp+208], rdi                    // and
         mov rcx, 0x7fffffffffffffff                     // and
         and rcx, qword ptr [rsi+24]                     // and
-        mov r8, 0x4000000000000000                      // k
-        or rcx, r8                                      // k
+        mov r8, 0x4000000000000000                      // or
+        or rcx, r8                                      // or
         mov r9, 0x7fffffffffffffff                      // u
         and r9, qword ptr [rdx+24]                      // u
         mov qword ptr [rsp+96], r9                      // u
         mov qword ptr [rsp+200], r9                     // u
-        mov qword ptr [rsp], rax                        // k
-        mov r10, qword ptr [rsi+8]                      // k
-        mov qword ptr [rsp+8], r10                      // k
-        mov r11, qword ptr [rsi+16]                     // k
-        mov qword ptr [rsp+16], r11                     // k
-        mov qword ptr [rsp+24], rcx                     // k
-        mov ebx, 251                                    // k
-        mov qword ptr [rsp+32], rbx                     // k
-        mov ebp, 0                                      // k
-        mov qword ptr [rsp+40], rbp                     // k
-        mov r12, qword ptr [rdx]                        // k
-        mov qword ptr [rsp+48], r12                     // k
-        mov r13d, 1                                     // k
-        mov qword ptr [rsp+56], r13                     // k
-        mov r14, qword ptr [rdx+8]                      // k
-        mov qword ptr [rsp+64], r14                     // k
-        mov qword ptr [rsp+72], rbp                     // k
-        mov r15, qword ptr [rdx+16]                     // k
-        mov qword ptr [rsp+80], r15                     // k
-        mov qword ptr [rsp+88], rbp                     // k
-        mov qword ptr [rsp+104], rbp                    // k
-        mov qword ptr [rsp+112], r13                    // k
-        mov qword ptr [rsp+120], rbp                    // k
-        mov qword ptr [rsp+128], rbp                    // k
-        mov qword ptr [rsp+136], rbp                    // k
-        mov qword ptr [rsp+144], rbp                    // k
-        mov qword ptr [rsp+152], rbp                    // k
-        mov qword ptr [rsp+160], rbp                    // k
-        mov qword ptr [rsp+168], rbp                    // k
-        mov qword ptr [rsp+176], r12                    // k
-        mov qword ptr [rsp+184], r14                    // k
-        mov qword ptr [rsp+192], r15                    // k
+        mov qword ptr [rsp], rax                        // or
+        mov r10, qword ptr [rsi+8]                      // or
+        mov qword ptr [rsp+8], r10                      // or
+        mov r11, qword ptr [rsi+16]                     // or
+        mov qword ptr [rsp+16], r11                     // or
+        mov qword ptr [rsp+24], rcx                     // or
+        mov ebx, 251                                    // or
+        mov qword ptr [rsp+32], rbx                     // or
+        mov ebp, 0                                      // or
+        mov qword ptr [rsp+40], rbp                     // or
+        mov r12, qword ptr [rdx]                        // or
+        mov qword ptr [rsp+48], r12                     // or
+        mov r13d, 1                                     // or
+        mov qword ptr [rsp+56], r13                     // or
+        mov r14, qword ptr [rdx+8]                      // or
+        mov qword ptr [rsp+64], r14                     // or
+        mov qword ptr [rsp+72], rbp                     // or
+        mov r15, qword ptr [rdx+16]                     // or
+        mov qword ptr [rsp+80], r15                     // or
+        mov qword ptr [rsp+88], rbp                     // or
+        mov qword ptr [rsp+104], rbp                    // or
+        mov qword ptr [rsp+112], r13                    // or
+        mov qword ptr [rsp+120], rbp                    // or
+        mov qword ptr [rsp+128], rbp                    // or
+        mov qword ptr [rsp+136], rbp                    // or
+        mov qword ptr [rsp+144], rbp                    // or
+        mov qword ptr [rsp+152], rbp                    // or
+        mov qword ptr [rsp+160], rbp                    // or
+        mov qword ptr [rsp+168], rbp                    // or
+        mov qword ptr [rsp+176], r12                    // or
+        mov qword ptr [rsp+184], r14                    // or
+        mov qword ptr [rsp+192], r15                    // or
 
 // One Montgomery ladder step. Rounds 254 to 3.
-//    k_t = bit t+0 of k
+//    k_t = bit t+0 of or
 //    swap = last_bit ^ k_t
 //    D = x_3 - z_3
 //    C = x_3 + z_3
@@ -3748,6 +3749,10 @@ curve25519_x25519:
         ret
         .cfi_endproc
         .size curve25519_x25519, .-curve25519_x25519
+
+// The same code on bytes. A definition of this name elsewhere takes precedence.
+        .weak curve25519_x25519_byte
+        .set curve25519_x25519_byte, curve25519_x25519
 
 // Fit for CET: indirect branch tracking and the shadow stack (GNU_PROPERTY_X86_FEATURE_1_AND)
         .section .note.gnu.property, "a", %note
