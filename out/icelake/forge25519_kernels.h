@@ -23,9 +23,39 @@ void bignum_cmul_p25519(uint64_t z[4], uint64_t c, const uint64_t x[4]);
 // Requires x < p. The output is below p and may overlap the inputs.
 void bignum_double_p25519(uint64_t z[4], const uint64_t x[4]);
 
+// res := 1/x mod p for each of 16 numbers, and 0 for one that is 0
+// Requires x_n0 < p and x_n1 < p and x_n2 < p and x_n3 < p and x_n4 < p and x_n5 < p and x_n6 < p and x_n7 < p and x_n8 < p and x_n9 < p and x_n10 < p and x_n11 < p and x_n12 < p and x_n13 < p and x_n14 < p and x_n15 < p. The output is below p and may overlap the inputs.
+void bignum_inv16_p25519(uint64_t res[64], const uint64_t x[64]);
+
 // z := 1/x mod p, and 0 when p divides x
 // Any input is allowed. The output is below p and may overlap the inputs.
 void bignum_inv_p25519(uint64_t z[4], const uint64_t x[4]);
+
+// z := the even square root of 1/x mod p
+//
+// Returns the Legendre symbol of x. Unless that is 1, z is even but no root.
+// Any input is allowed. The output is below p and may overlap the inputs.
+int64_t bignum_invsqrt_p25519(uint64_t z[4], const uint64_t x[4]);
+
+// z := (xy + c) mod L, the order of the base point
+// Any input is allowed. The output is below L and may overlap the inputs.
+void bignum_madd_n25519(uint64_t z[4], const uint64_t x[4], const uint64_t y[4], const uint64_t c[4]);
+
+// z := x mod 8L, the order of the curve, for x of k words. k is public, and may be 0.
+// Any input is allowed. The output is below 8L and may overlap the inputs.
+void bignum_mod_m25519(uint64_t z[4], uint64_t k, const uint64_t *x);
+
+// z := x mod 8L, the order of the curve
+// Any input is allowed. The output is below 8L and may overlap the inputs.
+void bignum_mod_m25519_4(uint64_t z[4], const uint64_t x[4]);
+
+// z := x mod L, the order of the base point, for x of k words. k is public, and may be 0.
+// Any input is allowed. The output is below L and may overlap the inputs.
+void bignum_mod_n25519(uint64_t z[4], uint64_t k, const uint64_t *x);
+
+// z := x mod L, the order of the base point
+// Any input is allowed. The output is below L and may overlap the inputs.
+void bignum_mod_n25519_4(uint64_t z[4], const uint64_t x[4]);
 
 // z := x mod p
 // Any input is allowed. The output is below p and may overlap the inputs.
@@ -35,17 +65,44 @@ void bignum_mod_p25519_4(uint64_t z[4], const uint64_t x[4]);
 // Any input is allowed. The output is below p and may overlap the inputs.
 void bignum_mul_p25519(uint64_t z[4], const uint64_t x[4], const uint64_t y[4]);
 
+// z := xy mod p
+// Any input is allowed. The output is below p and may overlap the inputs.
+// That is for each of 8 items: word w of item i is word 8w + i of its array.
+void bignum_mul_p25519_x8(uint64_t res[32], const uint64_t x[32], const uint64_t y[32]);
+
 // z := -x mod p
 // Requires x <= p. The output is below p and may overlap the inputs.
 void bignum_neg_p25519(uint64_t z[4], const uint64_t x[4]);
+
+// z := -x mod p if the flag is nonzero, else x
+// Requires x < p. The output is below p and may overlap the inputs.
+void bignum_optneg_p25519(uint64_t z[4], uint64_t flag, const uint64_t x[4]);
 
 // z := x^2 mod p
 // Any input is allowed. The output is below p and may overlap the inputs.
 void bignum_sqr_p25519(uint64_t z[4], const uint64_t x[4]);
 
+// z := the even square root of x mod p
+//
+// Returns the Legendre symbol of x. If that is -1, z is even but no root.
+// Any input is allowed. The output is below p and may overlap the inputs.
+int64_t bignum_sqrt_p25519(uint64_t z[4], const uint64_t x[4]);
+
 // z := (x - y) mod p
 // Requires x < p and y < p. The output is below p and may overlap the inputs.
 void bignum_sub_p25519(uint64_t z[4], const uint64_t x[4], const uint64_t y[4]);
+
+// rr := (2n Q, (2n + 1) Q) if b = 0, else ((2n + 1) Q, (2n + 2) Q), for pp = (n Q, (n + 1) Q)
+//
+// Each point is (X, Z). Q is `point`, whose Z is taken to be 1.
+// Requires point_X < p and point_Z < p and pp_x_2 < p and pp_z_2 < p and pp_x_3 < p and pp_z_3 < p. The output is below p and may overlap the inputs.
+void curve25519_ladderstep(uint64_t rr[16], const uint64_t point[8], const uint64_t pp[16], uint64_t b);
+
+// res := scalar Q as (X, Z), for a point Q with u = point, on the curve or its twist
+//
+// The scalar is not clamped. The point at infinity has Z = 0.
+// Requires point < p. The output is below p and may overlap the inputs.
+void curve25519_pxscalarmul(uint64_t res[8], const uint64_t scalar[4], const uint64_t point[4]);
 
 // res := X25519(scalar, point), as in RFC 7748
 //
@@ -53,6 +110,85 @@ void bignum_sub_p25519(uint64_t z[4], const uint64_t x[4], const uint64_t y[4]);
 // coordinates of p or more are accepted. The point at infinity gives 0; the caller checks for it.
 // Any input is allowed. The output is below p and may overlap the inputs.
 void curve25519_x25519(uint64_t res[4], const uint64_t scalar[4], const uint64_t point[4]);
+void curve25519_x25519_byte(uint8_t res[32], const uint8_t scalar[32], const uint8_t point[32]);
+
+// res := (x, z) with x/z = X25519(scalar, point), as in RFC 7748, where x/0 is 0
+// Any input is allowed. The output is below p and may overlap the inputs.
+// That is for each of 8 items: word w of item i is word 8w + i of its array.
+void curve25519_x25519_x8(uint64_t res[64], const uint64_t scalar[32], const uint64_t point[32]);
+
+// res := X25519(scalar, 9), as in RFC 7748
+// Any input is allowed. The output is below p and may overlap the inputs.
+void curve25519_x25519base(uint64_t res[4], const uint64_t scalar[4]);
+void curve25519_x25519base_byte(uint8_t res[32], const uint8_t scalar[32]);
+
+// res := (x, z) with x/z = X25519(scalar, 9), as in RFC 7748
+// Any input is allowed. The output is below p and may overlap the inputs.
+// That is for each of 8 items: word w of item i is word 8w + i of its array.
+void curve25519_x25519base_x8(uint64_t res[64], const uint64_t scalar[32]);
+
+// z := the point (x, y) that c encodes, as in RFC 8032
+//
+// Returns 0 if c is valid. Returns 1, and z is unspecified, if y >= p, if no point has that y, or if
+// x = 0 and bit 255 is set.
+// Any input is allowed. The output is below p and may overlap the inputs.
+uint64_t edwards25519_decode(uint64_t z[8], const uint8_t c[32]);
+
+// z := the points (x, y) that the two halves of c encode, each as edwards25519_decode gives it
+//
+// Returns 0 if both are valid, else 1.
+// Any input is allowed. The output is below p and may overlap the inputs.
+uint64_t edwards25519_decode_pair(uint64_t z[16], const uint8_t c[64]);
+
+// z := the points (x, y) that the two halves of c encode, each as edwards25519_decode gives it
+//
+// Returns 0 if both are valid, else 1.
+// Any input is allowed. The output is below p and may overlap the inputs.
+// That is for each of 8 items: word w of item i is word 8w + i of its array.
+// What an item returns is the last word of its output.
+void edwards25519_decode_pair_x8(uint64_t res[136], const uint64_t c[64]);
+
+// z := y with the parity of x in bit 255, for the point (x, y), as in RFC 8032
+// Requires point_x < p and point_y < p. The output is below p, but for a packed top bit, and may overlap the inputs.
+void edwards25519_encode(uint8_t z[32], const uint64_t point[8]);
+
+// p3 := p1 + p2, for points (X, Y, Z, T) of the curve with x = X/Z, y = Y/Z and xy = T/Z
+// Requires p1_X < p and p1_Y < p and p1_Z < p and p1_T < p and p2_X < p and p2_Y < p and p2_Z < p and p2_T < p. The output is below p and may overlap the inputs.
+void edwards25519_epadd(uint64_t p3[16], const uint64_t p1[16], const uint64_t p2[16]);
+
+// p3 := 2 p1, for a point (X, Y, Z) of the curve, as (X, Y, Z, T)
+// Requires p1_X < p and p1_Y < p and p1_Z < p. The output is below p and may overlap the inputs.
+void edwards25519_epdouble(uint64_t p3[16], const uint64_t p1[12]);
+
+// p3 := 2 p1, for a point (X, Y, Z) of the curve
+// Requires p1_X < p and p1_Y < p and p1_Z < p. The output is below p and may overlap the inputs.
+void edwards25519_pdouble(uint64_t p3[12], const uint64_t p1[12]);
+
+// p3 := p1 + p2, for points of the curve: p1 and p3 as (X, Y, Z, T), p2 as (y - x, x + y, 2dxy)
+// Requires p1_X < p and p1_Y < p and p1_Z < p and p1_T < p and p2_y_minus_x < p and p2_y_plus_x < p and p2_xy_2d < p. The output is below p and may overlap the inputs.
+void edwards25519_pepadd(uint64_t p3[16], const uint64_t p1[16], const uint64_t p2[12]);
+
+// res := scalar B as (x, y), for the base point B of Ed25519
+// Any input is allowed. The output is below p and may overlap the inputs.
+void edwards25519_scalarmulbase(uint64_t res[8], const uint64_t scalar[4]);
+
+// res := scalar B as (X, Y, Z), for the base point B of Ed25519
+// Any input is allowed. The output is below p and may overlap the inputs.
+// That is for each of 8 items: word w of item i is word 8w + i of its array.
+void edwards25519_scalarmulbase_x8(uint64_t res[96], const uint64_t scalar[32]);
+
+// res := scalar point + bscalar B as (x, y), for a point (x, y) of the curve and the base point B
+// Any input is allowed. The output is below p and may overlap the inputs.
+void edwards25519_scalarmuldouble(uint64_t res[8], const uint64_t scalar[4], const uint64_t point[8], const uint64_t bscalar[4]);
+
+// res := a A + r R + s B as (X, Y, Z), for points (x, y) of the curve and the base point B
+// Requires a <= 0x7ffffffffffffffffffffffffffffffff and r <= 0x7ffffffffffffffffffffffffffffffff. The output is below p and may overlap the inputs.
+void edwards25519_scalarmultriple(uint64_t res[12], const uint64_t a[4], const uint64_t A[8], const uint64_t r[4], const uint64_t R[8], const uint64_t s[4]);
+
+// res := a A + r R + s B as (X, Y, Z), for points (x, y) of the curve and the base point B
+// Requires a <= 0x7ffffffffffffffffffffffffffffffff and r <= 0x7ffffffffffffffffffffffffffffffff. The output is below p and may overlap the inputs.
+// That is for each of 8 items: word w of item i is word 8w + i of its array.
+void edwards25519_scalarmultriple_x8(uint64_t res[96], const uint64_t a[32], const uint64_t A[64], const uint64_t r[32], const uint64_t R[64], const uint64_t s[32]);
 
 #ifdef __cplusplus
 }

@@ -9,6 +9,7 @@
 // Numbers are little-endian 64-bit words, and p = 2^255 - 19.
 //
 //    void curve25519_x25519(uint64_t res[4], const uint64_t scalar[4], const uint64_t point[4]);
+//    void curve25519_x25519_byte(uint8_t res[32], const uint8_t scalar[32], const uint8_t point[32]);
 //
 // System V ABI: rdi = res, rsi = scalar, rdx = point
 // CPU features: adx, avx512dq, avx512f, avx512ifma, bmi2
@@ -48,7 +49,7 @@ curve25519_x25519:
 
 // From the arguments
 //    and = scalar & 0x7ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff8
-//    k = and | 0x4000000000000000000000000000000000000000000000000000000000000000
+//    or = and | 0x4000000000000000000000000000000000000000000000000000000000000000
 //    u = point & 0x7fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff
 //    x_1 = u mod p
 //    mul = x_1 * x_1
@@ -57,8 +58,8 @@ curve25519_x25519:
         mov qword ptr [rsp+704], rdi                    // and
         mov rcx, 0x7fffffffffffffff                     // and
         and rcx, qword ptr [rsi+24]                     // and
-        mov r8, 0x4000000000000000                      // k
-        or rcx, r8                                      // k
+        mov r8, 0x4000000000000000                      // or
+        or rcx, r8                                      // or
         mov r9, 0x7fffffffffffffff                      // u
         and r9, qword ptr [rdx+24]                      // u
         mov r10, rdx                                    // mul
@@ -125,13 +126,13 @@ curve25519_x25519:
         adcx r8, rcx                                    // mul
         adox r8, rcx                                    // mul
         lea r13, [rip+.Lcurve25519_x25519_constants]    // constant_5
-        mov qword ptr [rsp], rax                        // k
-        mov rdx, qword ptr [rsi+8]                      // k
-        mov qword ptr [rsp+8], rdx                      // k
-        mov r9, qword ptr [rsi+16]                      // k
-        mov qword ptr [rsp+16], r9                      // k
-        mov rdi, qword ptr [rsp+888]                    // k
-        mov qword ptr [rsp+24], rdi                     // k
+        mov qword ptr [rsp], rax                        // or
+        mov rdx, qword ptr [rsi+8]                      // or
+        mov qword ptr [rsp+8], rdx                      // or
+        mov r9, qword ptr [rsi+16]                      // or
+        mov qword ptr [rsp+16], r9                      // or
+        mov rdi, qword ptr [rsp+888]                    // or
+        mov qword ptr [rsp+24], rdi                     // or
         mov r12, 0x7ffffffffffff                        // x_1
         and r12, qword ptr [r10]                        // x_1
         mov rdx, qword ptr [r10]                        // x_1
@@ -235,7 +236,7 @@ curve25519_x25519:
 //    invariant: zu = ite(swap ^ k_t, z_2, z_3)
 //    invariant: xx = x_1 * x_3
 //    invariant: zx = x_1 * z_3
-//    k_next = bit t-1 of k
+//    k_next = bit t-1 of or
 //    swap_next = k_t ^ k_next
 //    As = xs + zs
 //    Bs = xs - zs
@@ -2645,6 +2646,10 @@ curve25519_x25519:
         ret
         .cfi_endproc
         .size curve25519_x25519, .-curve25519_x25519
+
+// The same code on bytes. A definition of this name elsewhere takes precedence.
+        .weak curve25519_x25519_byte
+        .set curve25519_x25519_byte, curve25519_x25519
 
         .section .rodata
         .p2align 6

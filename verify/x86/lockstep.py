@@ -3,12 +3,13 @@
 A vector, or an aligned row of eight words in memory, holds one term here: lane n is that term's value for
 item n. Instructions that keep lanes apart have their usual rules, on that one term. A vector of eight
 different numbers is a table, which items may only index. Every other vector instruction is refused, and so
-is any scalar access to a row. So no lane can depend on another, and one proof serves them all.
+is a scalar load from a row. So no lane can depend on another, and one proof serves them all.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 
 from forge25519.verify.errors import InputError
 from forge25519.verify.machine import Instruction, Machine, Program, refuse
@@ -36,6 +37,7 @@ class _Rows(Memory):
 
     def __init__(self, pool: Pool, *, alignment: int, skew: int, red_zone: int, overlap: bool) -> None:
         super().__init__(pool, alignment=alignment, skew=skew, red_zone=red_zone, overlap=overlap)
+        self._left = count()
         self._rows: set[tuple[Region, int]] = set()
         self._constants: dict[tuple[Region, int], Lanes] = {}
 
@@ -44,8 +46,17 @@ class _Rows(Memory):
         return super().load(address, size)
 
     def store(self, address: Word, size: int, value: Word) -> None:
+        region, offset = self._locate(address, size)
+        if region.role is Role.STACK and (region, offset - offset % ROW) in self._rows:
+            self._give_up_row(address - offset % ROW)
         self._check_not_in_row(address, size)
         super().store(address, size, value)
+
+    def _give_up_row(self, address: Word) -> None:
+        """The slot serves scalars from here on. What is left in it is secret, and has no known meaning."""
+        self._rows.remove(self._locate(address, ROW))
+        for at in range(0, ROW, CELL):
+            super().store(address + at, CELL, self.pool.symbol(f"what a row left, {next(self._left)}"))
 
     def load_row(self, address: Word) -> Lanes:
         region, offset = self._locate(address, ROW)
@@ -63,7 +74,8 @@ class _Rows(Memory):
 
     def store_row(self, address: Word, word: Word) -> None:
         region, offset = self._locate(address, ROW)
-        super().store(address + (ROW - CELL), CELL, 0)  # so that the whole row must be writable
+        for at in range(CELL, ROW, CELL) if (region, offset) not in self._rows else [ROW - CELL]:
+            super().store(address + at, CELL, 0)  # the whole row must be writable, and keeps nothing older
         super().store(address, CELL, word)
         if offset % ROW:
             raise Undecided(MIXES_ITEMS)
