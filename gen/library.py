@@ -5,7 +5,7 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -13,10 +13,10 @@ from pathlib import Path
 import jinja2
 
 from forge25519.bench.cpu import host_cpu
-from forge25519.bench.generated import Kernel
+from forge25519.bench.generated import Kernel, read_kernels
 from forge25519.bench.native import LIBRARY_SOURCES, Library
 from forge25519.gen.files import install
-from forge25519.gen.variants import X25519, Variant, read_variants
+from forge25519.gen.variants import KERNELS, OPTIONAL_KERNELS, Variant, read_variants
 from forge25519.verify.errors import InputError, unknown
 from forge25519.verify.objects import load_function
 from forge25519.verify.toolchain import FREESTANDING_C, TARGETS, Toolchain, archive, link_shared
@@ -68,7 +68,7 @@ def build(
 ) -> Build:
     """Write the shared and static library, the header and the pkg-config file into `out`.
 
-    `isa` is "x86-64", "aarch64" or "host". Models that `out` lacks are generated, unless `on_demand`.
+    `isa` is "x86-64", "aarch64" or "host". Kernels that `out` lacks are generated, unless `on_demand`.
     """
     from forge25519.gen.pipeline import generate
     from forge25519.gen.uarch import builtin_models
@@ -76,16 +76,23 @@ def build(
     isa = host_cpu().architecture if isa.lower() == "host" else isa.lower()
     if isa not in TARGETS:
         raise InputError(unknown("isa", isa, [*TARGETS, "host"]))
-    present = {variant.model for variant in read_variants(out, isa)}
+    present = read_kernels(out, isa)
     for model in builtin_models():
-        if model.isa == isa and model.name not in present and not model.on_demand:
-            generate(model.name, kernels=[X25519], out=out, progress=progress)
+        if model.isa == isa and not model.on_demand:
+            wanted = *KERNELS, *OPTIONAL_KERNELS * ("avx512ifma" in model.features)
+            own = {kernel.name for kernel in present if kernel.model == model.name}
+            if missing := [name for name in wanted if name not in own]:
+                generate(model.name, kernels=missing, out=out, progress=progress)
     variants = read_variants(out, isa)
     if all(variant.features - {"sse2"} for variant in variants):
         plain = next(model.name for model in builtin_models() if model.isa == isa and not model.features)
         raise InputError(
             f"no variant under {out} runs on every {isa} CPU; run `forge25519 generate --uarch {plain}`"
         )
+    for variant in variants:
+        if missing := [name for name in KERNELS if name not in variant.kernels]:
+            lacking = replace(variant.x25519, name=missing[0])
+            raise InputError(f"{variant.model} has no {lacking.name}, and can borrow none; {lacking.remedy}")
     progress("Linking the library", 1.0)
     pkg_config = _render("forge25519.pc.j2", folder=str(out.resolve()), version=version("forge25519"))
     files = {**compile_library(variants), "forge25519.pc": pkg_config}

@@ -14,12 +14,22 @@ from forge25519.verify.toolchain import TARGETS, Toolchain
 HOST = host_cpu().architecture
 needs_x86 = pytest.mark.skipif(HOST != "x86-64", reason="the CPU is not x86-64")
 
+API = {
+    f"forge25519_{name}"
+    for name in (
+        *("x25519", "x25519_base", "ed25519_keypair", "ed25519_sign", "ed25519_verify"),
+        *("x25519_batch", "x25519_base_batch", "ed25519_sign_batch", "ed25519_verify_batch"),
+        *("model", "engine", "hash", "force"),
+    )
+}
+
 INTEL, AMD = "GenuineIntel", "AuthenticAMD"
 ADX = ["adx", "bmi2"]
 AVX2 = ["avx", "avx2", "bmi1", "bmi2"]
 AVX512 = [*AVX2, "avx512f", "avx512vl", "avx512bw", "avx512dq"]
 IFMA = ["adx", *AVX512, "avx512ifma"]
 
+_ASSEMBLED = {}
 _ROUTINE = """
     .text
     .globl {name}
@@ -71,8 +81,14 @@ def write_model(out, model, bodies, engine="baseline", features=(), vendor=None,
     for name, body in bodies.items():
         source = routine(name, body, isa).encode()
         (folder / f"{name}.S").write_bytes(source)
-        assembled = load_function(folder / f"{name}.S", name, Toolchain(target=TARGETS[isa]))
-        digests = {"sha256": assembled.sha256, "source_sha256": hashlib.sha256(source).hexdigest()}
+        if (source, isa) not in _ASSEMBLED:
+            _ASSEMBLED[source, isa] = load_function(
+                folder / f"{name}.S", name, Toolchain(target=TARGETS[isa])
+            )
+        digests = {
+            "sha256": _ASSEMBLED[source, isa].sha256,
+            "source_sha256": hashlib.sha256(source).hexdigest(),
+        }
         kernels[name] = {"engine": engine, "features": list(features), "stack": 0, **digests}
     manifest = {"version": 1, "model": model, "vendor": vendor, "kernels": kernels, **facts}
     (folder / "manifest.json").write_text(json.dumps(manifest))

@@ -10,7 +10,7 @@ from arm_support import TOOLCHAIN, link_program, run_under_qemu
 from elftools.elf.constants import P_FLAGS
 from elftools.elf.elffile import ELFFile
 from gen_support import COMMITTED, ITERATED, ROOT, model
-from native_support import HOST, run_command, write_model
+from native_support import API, HOST, run_command, write_model
 
 from forge25519.bench import cpu, native, peers
 from forge25519.bench.contenders import peer_contenders
@@ -18,6 +18,7 @@ from forge25519.bench.operations import OPERATIONS, X25519
 from forge25519.gen import library
 from forge25519.gen.files import install
 from forge25519.gen.uarch import builtin_models, model_for
+from forge25519.gen.variants import KERNELS
 from forge25519.verify.errors import InputError
 
 ISA = "aarch64"
@@ -39,7 +40,7 @@ def write_stand_ins(out):
     for mark, core in enumerate(MODELS, start=1):
         body = f"mov x3, #{mark}; stp x3, xzr, [x0]; stp xzr, xzr, [x0, #16]"
         facts = core.model_dump(include={"isa", "vendor", "cpus", "default"})
-        write_model(out, core.name, {X25519: body}, "a64", **facts)
+        write_model(out, core.name, dict.fromkeys(KERNELS, "") | {X25519: body}, "a64", **facts)
 
 
 def stand_in_says(name):
@@ -62,7 +63,7 @@ def shared(built):
 def test_only_the_api_is_exported_and_only_getauxval_imported(shared):
     symbols = [symbol for symbol in shared.get_section_by_name(".dynsym").iter_symbols() if symbol.name]
     assert [symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"] == ["getauxval"]
-    assert len(symbols) == 6
+    assert {symbol.name for symbol in symbols} == {*API, "getauxval"}
 
 
 def test_bti_stays_on_the_stack_is_not_executable_and_any_page_size_loads_it(shared):

@@ -16,6 +16,7 @@ from gen_support import model as find_model
 from native_support import (
     ADX,
     AMD,
+    API,
     HOST,
     IFMA,
     INTEL,
@@ -30,11 +31,11 @@ from forge25519.bench.cpu import host_cpu
 from forge25519.bench.operations import X25519, P, x25519
 from forge25519.gen import library, pipeline
 from forge25519.gen.files import install
+from forge25519.gen.variants import KERNELS, OPTIONAL_KERNELS
 from forge25519.verify.errors import InputError
 from forge25519.verify.toolchain import FREESTANDING_C, ZIG, Toolchain, link_shared, run
 
 FILES = ["forge25519.h", "forge25519.pc", "libforge25519.a", "libforge25519.so"]
-API = {"forge25519_x25519", "forge25519_model", "forge25519_engine", "forge25519_hash", "forge25519_force"}
 MODELS = {
     "x86-64": ("baseline", [], None),
     "skylake": ("adx", ADX, INTEL),
@@ -73,7 +74,7 @@ def exchange(loaded, secret, peer):
 
 def copy_committed(root, out, models=MODELS):
     for model in models:
-        shutil.copytree(root / "out" / model, out / model)
+        shutil.copytree(root / "out" / model, out / model, dirs_exist_ok=True)
     return out
 
 
@@ -173,9 +174,8 @@ def test_only_the_api_is_exported_and_nothing_is_imported(built, tmp_path):
         [built / "libforge25519.a"], tmp_path / "user.so", ["--whole-archive", "-z", "cet-report=error"]
     )
     for path in (built / "libforge25519.so", tmp_path / "user.so"):
-        symbols = list(read_elf(path).get_section_by_name(".dynsym").iter_symbols())
-        assert {symbol.name for symbol in symbols if symbol.name} >= API
-        assert all(symbol["st_shndx"] != "SHN_UNDEF" for symbol in symbols if symbol.name)
+        symbols = read_elf(path).get_section_by_name(".dynsym").iter_symbols()
+        assert {symbol.name for symbol in symbols if symbol.name} == API
 
 
 def test_the_stack_is_not_executable_and_cet_stays_on(built):
@@ -258,19 +258,30 @@ def test_the_command_rebuilds_the_same_bytes_anywhere(built, tmp_path, pytestcon
     assert "wrote" in run_command(monkeypatch, capsys, *command)[1]
 
 
-def test_only_missing_models_are_generated(tmp_path, pytestconfig, monkeypatch):
+def test_only_missing_kernels_are_generated(tmp_path, pytestconfig, monkeypatch):
     asked = []
 
     def generate(model, kernels, out, progress):
         asked.append((model, kernels))
         copy_committed(pytestconfig.rootpath, out, [model])
 
+    copy_committed(pytestconfig.rootpath, tmp_path, ["x86-64", "icelake", "zen5"])
+    manifest = json.loads((tmp_path / "zen5/manifest.json").read_text())
+    del manifest["kernels"][KERNELS[2]], manifest["kernels"][OPTIONAL_KERNELS[0]]
+    (tmp_path / "zen5/manifest.json").write_text(json.dumps(manifest))
     monkeypatch.setattr(pipeline, "generate", generate)
-    variants = library.build(
-        copy_committed(pytestconfig.rootpath, tmp_path, ["x86-64", "icelake", "zen5"]), isa="x86-64"
-    ).variants
-    assert asked == [("skylake", [X25519])]
+    variants = library.build(tmp_path, isa="x86-64").variants
+    assert sorted(asked) == [("skylake", list(KERNELS)), ("zen5", [KERNELS[2], OPTIONAL_KERNELS[0]])]
     assert {variant.model for variant in variants} == set(MODELS)
+
+
+def test_a_model_of_ones_own_with_only_x25519_is_built_in(built, tmp_path, monkeypatch, capsys):
+    write_model(shutil.copytree(built, tmp_path / "out"), "mine", {X25519: ""}, isa="x86-64")
+    status, printed, _ = run_command(
+        monkeypatch, capsys, "build", "--out", tmp_path / "out", "--isa", "x86-64"
+    )
+    assert status == 0
+    assert "mine has no edwards25519_encode, and uses x86-64's" in printed
 
 
 @pytest.mark.parametrize(
@@ -302,7 +313,8 @@ def test_damaged_input_is_refused_and_the_old_library_stays(built, tmp_path, nam
 
 def test_a_library_that_some_cpu_could_not_run_is_refused(tmp_path):
     for model in MODELS:
-        write_model(tmp_path, model, {X25519: ""}, "adx", ADX, isa="x86-64")
+        kernels = dict.fromkeys((*KERNELS, *OPTIONAL_KERNELS), "")
+        write_model(tmp_path, model, kernels, "adx", ADX, isa="x86-64")
     with pytest.raises(InputError, match="runs on every x86-64 CPU"):
         library.build(tmp_path, isa="x86-64")
     assert not list(tmp_path.glob("*forge25519*"))

@@ -2,12 +2,11 @@ import json
 import random
 
 import pytest
-from native_support import HOST, for_host, run_command, write_model
+from native_support import for_host, run_command, write_model
 
 from forge25519.bench import clock, operations, steady, suite
 from forge25519.bench.contenders import Contender
 from forge25519.bench.cpu import host_cpu
-from forge25519.bench.generated import read_kernels
 from forge25519.bench.operations import OPERATIONS, X25519, x25519
 
 NEG = "bignum_neg_p25519"
@@ -84,14 +83,14 @@ def raced(bench, out, monkeypatch):
         "latency",
         "throughput",
     }
-    assert set(names) >= set(suite.RACES) & {kernel.name for kernel in read_kernels(out, HOST)}
+    assert set(names) == set(suite.RACES)
     return names, report["left_out"]
 
 
 def test_the_committed_code_gives_right_answers(bench, pytestconfig, monkeypatch):
     monkeypatch.setenv("PATH", "")
     names, _ = raced(bench, pytestconfig.rootpath / "out", monkeypatch)
-    assert all(for_host(x86="x86-64", arm="neoverse-n1") in names[name] for name in OPERATIONS.keys() & names)
+    assert all(for_host(x86="x86-64", arm="neoverse-n1") in names[name] for name in OPERATIONS)
     assert "libforge25519" in names[X25519]
 
 
@@ -101,6 +100,9 @@ def test_every_peer_gives_right_answers(bench, pytestconfig, monkeypatch):
     assert all(peer in names[X25519] for peer in ("AWS-LC", "ic-ec", "dalek", "s2n-bignum"))
     if {"adx", "bmi2"} <= host_cpu().features:
         assert "CryptOpt" in names["bignum_sqr_p25519"]
+    assert all(peer in names["ed25519_sign"] for peer in ("AWS-LC", "ic-ec", "dalek"))
+    if "avx512ifma" in host_cpu().features:
+        assert all(peer in names["ed25519_verify_batch"] for peer in ("crypto_mb", "ed25519-simd"))
 
 
 def test_it_says_who_was_left_out_and_which_clock_it_used(bench, tmp_path, monkeypatch):

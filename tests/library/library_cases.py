@@ -13,7 +13,7 @@ from forge25519.verify.theorems.curve import L, add, multiply, with_y
 
 HALF_BITS = 131
 BATCHED = ("x25519", "x25519_base", "ed25519_sign", "ed25519_verify")
-BATCH_SIZES = (*range(19), 23, 24, 25, 31, 32, 33, 70)
+BATCH_SIZES = (*range(34), 70)
 # Either side of each length at which a hash with 32 or 64 bytes before the message needs another block.
 LENGTHS = (
     0,
