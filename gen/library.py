@@ -203,7 +203,10 @@ def _assemble_as(text: bytes, name: str, symbol: str, toolchain: Toolchain) -> t
     """The object, and the hash of the function in it."""
     with tempfile.TemporaryDirectory(prefix="forge25519-") as scratch:
         source, assembled = Path(scratch, f"{name}.S"), Path(scratch, f"{name}.o")
-        source.write_bytes(text)
+        # The dispatcher's references hide the first name, but nothing refers to a second.
+        source.write_bytes(
+            text + f"\n.hidden {symbol}_byte\n".encode() * (f".set {name}_byte,".encode() in text)
+        )
         toolchain.compile(source, assembled, [f"-D{name}{end}={symbol}{end}" for end in ("", "_byte")])
         return assembled.read_bytes(), load_function(assembled, symbol, toolchain).sha256
 

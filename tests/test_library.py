@@ -281,7 +281,7 @@ def test_a_model_of_ones_own_with_only_x25519_is_built_in(built, tmp_path, monke
         monkeypatch, capsys, "build", "--out", tmp_path / "out", "--isa", "x86-64"
     )
     assert status == 0
-    assert "mine has no edwards25519_encode, and uses x86-64's" in printed
+    assert "mine has no edwards25519_scalarmulbase, and uses x86-64's" in printed
 
 
 @pytest.mark.parametrize(
