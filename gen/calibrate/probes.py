@@ -1,5 +1,6 @@
 """Probes: a few instructions, built from the ISA's table of forms, that are run again and again."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle, groupby
@@ -46,7 +47,8 @@ class Kit:
 
     def __init__(self, isa: Isa, features: frozenset[str]) -> None:
         self.isa, self.features = isa, features
-        self.forms = [form for form in isa.forms.values() if form.features <= features]
+        runnable = (form for form in isa.forms.values() if form.features <= features)
+        self.forms = [form for form in runnable if not re.search(r"\{(constants|table)\}", form.syntax)]
         by_key = groupby(sorted(self.forms, key=lambda form: form.cost_key), lambda form: form.cost_key)
         self.branch = next(form for form in self.forms if "{head}" in form.syntax)
         self.keys = {

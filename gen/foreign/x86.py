@@ -28,12 +28,14 @@ _KEYS = by_mnemonic(
         "vpandq": "vpternlogq vpblendmq "
         + " ".join(f"vp{name}q vp{name}d vp{name} p{name} {name}ps" for name in ("and", "or", "xor", "andn")),
         "vpshufd": "vpshufd punpcklqdq",
-        "vpermq": "vpermq vpbroadcastq",
+        "vpermq": "vpermq vpermt2q vpbroadcastq",
+        "vpsllq": "vpsllq vpsllvq",
+        "vpsrlq": "vpsrlq vpsraq",
         "vpmadd52": "vpmadd52luq vpmadd52huq",
     }
 )
 _KEYS |= {name: name for name in ("adc", "sbb", "adcx", "adox", "or", "shl", "shr", "sarx", "bt", "lea")}
-_KEYS |= {name: name for name in ("mul", "mulx", "imul", "vpaddq", "vpsubq", "vpsllq", "vpsrlq")}
+_KEYS |= {name: name for name in ("mul", "mulx", "imul", "vpaddq", "vpsubq")}
 _KEYS |= {name: name for name in ("vpmullq", "vpmuludq", "vpmovzxbq")}
 
 # Flags are renamed in three groups: carry, overflow, and zero with sign.
@@ -50,7 +52,7 @@ _WRITES_FLAGS = by_mnemonic(
 _NO_RESULT = {"cmp", "test", "bt", "j", "jmp"}
 _OVERWRITES = {"mov", "movabs", "movzx", "movsx", "movsxd", "lea", "andn", "set", "kmovw", "kmovb"}
 _OVERWRITES |= {"sarx", "shrx", "shlx", "rorx", "movdqa", "movdqu", "movaps", "movups"}
-_ACCUMULATES = {"vpmadd52luq", "vpmadd52huq", "vpternlogq"}
+_ACCUMULATES = {"vpmadd52luq", "vpmadd52huq", "vpternlogq", "vpermt2q"}
 # The stack engine steps rsp as it decodes, so nothing waits for a push, a pop or a return.
 _WHOLE = {
     "nop": [Effect(None)],

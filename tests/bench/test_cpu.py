@@ -3,7 +3,7 @@ import platform
 from pathlib import Path
 
 import pytest
-from native_support import ADX, AMD, IFMA, INTEL, fake_cpu, needs_x86
+from native_support import ADX, AMD, AVX2, IFMA, INTEL, fake_cpu, needs_x86
 
 from forge25519.bench import cpu, native
 from forge25519.gen.uarch import model_for
@@ -39,10 +39,10 @@ def test_agrees_with_linux():
     ("facts", "features"),
     [
         ({}, IFMA),
-        ({"xcr0": 0x07}, ADX),
-        ({"xcr0": 0x67}, ADX),
-        ({"osxsave": False}, ADX),
-        ({"last_leaf": 6}, []),
+        ({"xcr0": 0x07}, [*ADX, *AVX2]),
+        ({"xcr0": 0x67}, [*ADX, *AVX2]),
+        ({"osxsave": False}, [*ADX, "bmi1"]),
+        ({"last_leaf": 6}, ["avx"]),
     ],
 )
 def test_features_need_their_leaf_and_their_saved_state(tmp_path, facts, features):

@@ -12,7 +12,7 @@ from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import ROUTINES
 from forge25519.gen.ir import Bank, Space
 from forge25519.gen.listing import Memory, Op
-from forge25519.gen.search.modelled import choose_algorithm, search
+from forge25519.gen.search.modelled import rivals, search
 from forge25519.gen.uarch import BUILTIN, Cost, Uop, builtin_models, find_models, load_model, model_for
 from forge25519.verify.errors import InputError
 
@@ -186,8 +186,8 @@ def test_the_numbers_pick_the_engine(tmp_path):
         ),
     )
     x25519 = ROUTINES["curve25519_x25519"]
-    assert choose_algorithm(x25519, model("zen5"), Random(0)).lowered.engine == "ifma"
-    assert choose_algorithm(x25519, load_model(slow), Random(0)).lowered.engine != "ifma"
+    assert min(rivals(x25519, model("zen5"), Random(0)), key=Candidate.score).lowered.engine == "ifma"
+    assert min(rivals(x25519, load_model(slow), Random(0)), key=Candidate.score).lowered.engine != "ifma"
 
 
 def test_the_numbers_pick_the_multiplication(tmp_path):

@@ -114,7 +114,7 @@ def test_the_goal_is_what_a_search_scores():
     assert [c.block_cycles("start") for c in scores.values()] == [
         latency,
         throughput,
-        (latency + throughput) / 2,
+        pytest.approx((latency * throughput) ** 0.5),
     ]
 
 

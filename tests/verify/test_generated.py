@@ -58,6 +58,7 @@ def test_no_wrong_mutant_of_a_kernel_is_proved():
     assert count(tally, "refuted") >= 70
 
 
+@pytest.mark.peers
 def test_no_wrong_mutant_of_a_ladder_is_proved():
     tally = campaign([ours("skylake", "curve25519_x25519")], 2, seed=0)
     tally += campaign([ours("zen5", "curve25519_x25519")], 3, seed=0, prefixes=("kmov", "vpshufd", "vpermq"))
