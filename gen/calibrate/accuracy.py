@@ -22,6 +22,7 @@ from forge25519.gen.uarch import Model, Quirks
 
 LADDER = "ladder"
 SAMPLERS = {"in any order": shuffled, "near the plan": nudged, "with any choices": replanned}
+SCHEDULES = range(3, 1001)
 KERNEL_SECONDS = 1.0
 PASSES = 6  # a core may keep to a slow rhythm for a second; a model has none, so the best pass counts
 LOOP_ARGUMENTS = 4  # that the timing loop loads for every call
@@ -104,8 +105,11 @@ def predictions(candidate: Candidate, model: Model, calm: float = inf) -> list[P
     ]
 
 
-def ranking(candidate: Candidate, model: Model, drawn: str, count: int, seed: int = 0) -> Ranking:
-    """Time and simulate so many schedules of an X25519's ladder, drawn by the seed."""
+def rankings(candidate: Candidate, model: Model, drawn: str, count: int, seed: int = 0) -> list[Ranking]:
+    """Time and simulate so many schedules of an X25519's ladder, drawn by the seed.
+
+    An unrolled loop may overflow the cache of decoded instructions, so the others are also ranked apart.
+    """
     assert candidate.routine.kernel.name == X25519
     random = Random(seed)
     schedules = [SAMPLERS[drawn](candidate, LADDER, random) for _ in range(count)]
@@ -115,5 +119,12 @@ def ranking(candidate: Candidate, model: Model, drawn: str, count: int, seed: in
         first, second = (
             [cycles for (cycles,) in stopwatch.measure_all(codes, passes=PASSES)] for _ in range(2)
         )
-    figures = max(first) / min(first), spearman(modelled, first), spearman(first, second)
-    return Ranking(candidate.lowered.engine, drawn, count, *(round(figure, 2) for figure in figures))
+
+    def among(name: str, picked: Sequence[int]) -> Ranking:
+        expected, once, again = ([cycles[n] for n in picked] for cycles in (modelled, first, second))
+        figures = max(once) / min(once), spearman(expected, once), spearman(once, again)
+        return Ranking(candidate.lowered.engine, name, len(picked), *(round(each, 2) for each in figures))
+
+    rolled = [n for n, schedule in enumerate(schedules) if f"{LADDER}.unroll" not in schedule.choices]
+    apart = [among(f"{drawn}, not unrolled", rolled)] if SCHEDULES[0] <= len(rolled) < count else []
+    return [among(drawn, range(count)), *apart]

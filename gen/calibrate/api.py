@@ -11,7 +11,7 @@ from pathlib import Path
 from forge25519.bench.clock import best_clock
 from forge25519.bench.cpu import host_cpu
 from forge25519.bench.operations import X25519
-from forge25519.gen.calibrate.accuracy import SAMPLERS, Prediction, Ranking, predictions, ranking
+from forge25519.gen.calibrate.accuracy import SAMPLERS, SCHEDULES, Prediction, Ranking, predictions, rankings
 from forge25519.gen.calibrate.effective import fit_to_arithmetic
 from forge25519.gen.calibrate.hardware import time_probes
 from forge25519.gen.calibrate.measure import measure_core
@@ -29,7 +29,6 @@ from forge25519.verify.report import Progress
 
 WATCH_SECONDS = 1.5
 ENGINES = 2  # whose ladders are ranked, those with most features first
-SCHEDULES = range(3, 1001)
 # The field operations and the ladder, then one each with another modulus, nested loops and a table.
 # None needs an adapter, which the simulator would leave out.
 CHECKED = (
@@ -107,12 +106,12 @@ def check_model(uarch: str, *, schedules: int = 60, seed: int = 0, progress: Pro
     for ladder in (_built_in(ROUTINES[X25519], builtin) for builtin in planned):
         by_engine.setdefault(ladder.lowered.engine, ladder)
     ladders = list(by_engine.values())[:ENGINES]
-    rankings = []
+    ranked = []
     for n, (ladder, drawn) in enumerate(cases := list(product(ladders, SAMPLERS))):
         progress(f"Ranking {ladder.lowered.engine} schedules drawn {drawn}", 0.3 + 0.7 * n / len(cases))
-        rankings.append(ranking(ladder, model, drawn, schedules, seed))
+        ranked += rankings(ladder, model, drawn, schedules, seed)
     judged = f"measured on {cpu.brand} ({cpu.identity}): {best_clock().description}"
-    return Accuracy(model.name, judged, planned[0].name, found, rankings)
+    return Accuracy(model.name, judged, planned[0].name, found, ranked)
 
 
 def checked_routines(model: Model) -> list[Routine]:

@@ -9,7 +9,8 @@ from functools import reduce
 from operator import or_
 
 from forge25519.gen.calibrate.capacity import SIZES, fitted_size, is_plain, stalls
-from forge25519.gen.calibrate.latency import Latency, latencies
+from forge25519.gen.calibrate.crowding import crowding
+from forge25519.gen.calibrate.latency import Latency, latencies, plain_step
 from forge25519.gen.calibrate.ports import Usage, port_usage
 from forge25519.gen.calibrate.probes import Kit, Probe, Timer
 from forge25519.gen.calibrate.quirks import quirks
@@ -105,7 +106,9 @@ def measure_core(kit: Kit, timer: Timer, name: str, description: str, progress: 
     progress("Measuring the queues and the window", 0.75)
     groups = {usage.ports: "_".join(f"p{n}" for n in set_bits(usage.ports)) for usage in usages.values()}
     groups.pop(0, None)
-    rows = {key: _row(delays[key], usages[key], extras[key], groups) for key in kit.keys}
+    plain = groups[usages[plain_step(kit, Bank.WORD).cost_key].ports]
+    taken = {key: [plain] * turns for key, turns in crowding(kit, timer, usages, width).items()}
+    rows = {key: _row(delays[key], usages[key], taken.get(key, []), extras[key], groups) for key in kit.keys}
     rows[kit.branch.cost_key] = rows[SHIFT[kit.isa.name]] | {"source": "assumed"}
     multipliers = reduce(or_, (usages[key].ports for key in kit.keys if "mul" in key))
     head = {"version": 1, "name": name, "description": description, "isa": kit.isa.name}
@@ -151,9 +154,11 @@ def _with_queue(core: Core, group: int, probes: Sequence[Probe], timer: Timer) -
     return sized(fitted_size(probes, timer, lambda size: sized(size).model()))
 
 
-def _row(delay: Latency, usage: Usage, extras: Quirks, groups: Mapping[int, str]) -> dict[str, object]:
+def _row(
+    delay: Latency, usage: Usage, taken: list[str], extras: Quirks, groups: Mapping[int, str]
+) -> dict[str, object]:
     results = delay.results if usage.ports else (0,)
-    uops = [groups[usage.ports] + f"*{usage.hold}" * (usage.hold > 1) for _ in range(usage.uops)]
+    uops = [groups[usage.ports] + f"*{usage.hold}" * (usage.hold > 1) for _ in range(usage.uops)] + taken
     row: dict[str, object] = {"latency": results if len(results) > 1 else results[0], "uops": uops}
     row |= {"slots": usage.slots} if usage.slots > 1 else {}
     row |= {"late": delay.late} if delay.late else {}

@@ -11,15 +11,16 @@ from forge25519.gen import pipeline
 from forge25519.gen.backend.simulate import repeated_cycles
 from forge25519.gen.calibrate import accuracy, hardware
 from forge25519.gen.calibrate.api import checked_routines
+from forge25519.gen.calibrate.crowding import crowding
 from forge25519.gen.calibrate.latency import latencies
 from forge25519.gen.calibrate.measure import measure_core
-from forge25519.gen.calibrate.ports import _slots
+from forge25519.gen.calibrate.ports import Usage, _slots
 from forge25519.gen.calibrate.probes import Kit
 from forge25519.gen.calibrate.quirks import quirks
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import ROUTINES
 from forge25519.gen.search.adapter import needs_adapter
-from forge25519.gen.uarch import Cost
+from forge25519.gen.uarch import BUILTIN, Cost, load_model
 from forge25519.verify.toolchain import Toolchain
 
 HOST = model("host")
@@ -97,6 +98,16 @@ def test_an_instruction_that_must_lead_a_cycle_is_told_from_one_that_only_takes_
         assert _slots(kit, simulated(core), each, [], core.width) == ({"mulx": 2, "add": 1}, expected)
 
 
+@pytest.mark.parametrize("planted", [0, 3])
+def test_the_turns_that_a_product_takes_from_other_units_are_counted(tmp_path, planted):
+    file = tmp_path / "crowded.toml"
+    file.write_text((BUILTIN / "zen3.toml").read_text().replace(', "alu"' * 4, ', "alu"' * planted))
+    core = load_model(file)
+    usages = {"add": Usage(0b1111, 1, 1, 1), "imul": Usage(0b10, 1, 1, 1), "mulx": Usage(0b10, 1, 1, 2)}
+    found = crowding(Kit(core.instruction_set, core.features), simulated(core), usages, core.width)
+    assert found == ({"mulx": planted} if planted else {})
+
+
 @pytest.mark.parametrize("name", ["zen5", "neoverse-n1"])
 def test_every_probe_assembles(name, tmp_path):
     core, probes = model(name), []
@@ -171,4 +182,4 @@ def test_the_whole_check_runs(forge):
     assert not any(needs_adapter(ROUTINES[name].kernel) for name in checked)
     assert checked >= {"bignum_add_p25519", "bignum_inv_p25519", "curve25519_x25519"}
     assert (status, {row["kernel"] for row in report["predictions"]}) == (0, checked)
-    assert {row["drawn"] for row in report["rankings"]} == set(accuracy.SAMPLERS)
+    assert {row["drawn"] for row in report["rankings"]} >= set(accuracy.SAMPLERS)
