@@ -19,6 +19,7 @@ from forge25519.verify.toolchain import link_shared
 
 _LAYOUT = "SECTIONS { .text 0 : { *(.text) } .sizes : { *(.sizes) } /DISCARD/ : { *(.eh_frame .note.*) } }"
 _READ_ONLY = re.compile(r"\.section \.rodata\S*")
+_DATA = re.compile(r"\.L_(constants|table)")
 _TABLE_END = b"sizesend"
 
 
@@ -78,15 +79,30 @@ def images(candidates: Sequence[Candidate], label: str | None = None) -> list[by
 
 
 def splicer(candidate: Candidate, label: str) -> Callable[[Order], bytes]:
-    """From a block's final order to the candidate's code. Instructions keep their bytes, so no tool runs."""
+    """From a block's final order to the candidate's code. Instructions keep their bytes, so no tool runs.
+
+    But one that finds data from its own address is assembled again for each new place that it takes.
+    """
     block, isa = candidate.blocks[label], candidate.model.instruction_set
-    movable = code(block.allocated, isa, "")[: -1 if block.source.block.branch else None]
-    pieces = assemble([text for text, _ in movable], isa.preamble, alignment=1)
-
-    def body(order: Order) -> bytes:
-        return b"".join([pieces[n] for n in order[: len(pieces)]])
-
+    movable = [
+        text for text, _ in code(block.allocated, isa, "")[: -1 if block.source.block.branch else None]
+    ]
+    pieces = assemble([_DATA.sub("8b", text) for text in movable], isa.preamble, alignment=1)
+    relative = {n for n, text in enumerate(movable) if _DATA.search(text)}
     [whole] = images([candidate], label)
-    before, found, after = whole.rpartition(body(block.polish))
+    patterns = [b"." * len(piece) if n in relative else re.escape(piece) for n, piece in enumerate(pieces)]
+    found = re.match(b".*(%b)" % b"".join(patterns[n] for n in block.polish[: len(pieces)]), whole, re.DOTALL)
     assert found, "a block's instructions lie side by side"
-    return lambda order: before + body(order) + after
+    (start, end), placed = found.span(1), dict[tuple[int, int], bytes]()
+
+    def image_of(order: Order) -> bytes:
+        parts, assembled = [pieces[n] for n in order[: len(pieces)]], b""
+        for n in relative:
+            at = start + sum(map(len, parts[: (position := order.index(n))]))
+            if (n, at) not in placed:
+                assembled = assembled or images([candidate.with_block(block.polished(order))], label)[0]
+                placed[n, at] = assembled[at : at + len(pieces[n])]
+            parts[position] = placed[n, at]
+        return b"".join([whole[:start], *parts, whole[end:]])
+
+    return image_of

@@ -18,18 +18,19 @@ from native_support import run_command
 from forge25519.gen import pipeline
 from forge25519.gen import tune as job
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.curves.catalogue import ROUTINES
+from forge25519.gen.curves.catalogue import ROUTINES, find_routines
 from forge25519.gen.history import load_history
 from forge25519.gen.options import Options
 from forge25519.gen.plan import load_plan
 from forge25519.gen.search import timed
 from forge25519.gen.search.contest import Contest
-from forge25519.gen.search.images import images, probe
+from forge25519.gen.search.images import images, probe, splicer
 from forge25519.gen.search.modelled import hot_blocks
 from forge25519.gen.search.scouts import Dispatch
 from forge25519.gen.search.stopwatch import Stopwatch
 from forge25519.gen.search.task import Task, Tuned, stopwatch_for, tune_kernel
 from forge25519.verify.report import NotProved
+from forge25519.verify.toolchain import Toolchain
 
 SQR = "bignum_sqr_p25519"
 HOST = model("host")
@@ -116,6 +117,22 @@ def test_a_loop_is_timed_alone_only_if_it_needs_nothing_from_the_rest(symbol, al
     with stopwatch_for(whole) as stopwatch:
         (total,), *parts = stopwatch.measure(codes, [1] * len(codes), 0.0, deadline=0.0)
     assert all(0 < cycles < 2 * total for (cycles,) in parts)
+
+
+def test_spliced_code_that_finds_data_from_its_own_address_is_what_the_assembler_makes(monkeypatch):
+    core, [routine], random = model("zen5"), find_routines(["bignum_mul_p25519_x8"]), Random(0)
+    monkeypatch.setattr(
+        "forge25519.gen.search.images.HOST_TOOLCHAIN", Toolchain(None, core.instruction_set.target)
+    )
+    candidate = Candidate.build(routine, core, {}, {})
+    block, image_of = candidate.blocks["start"], splicer(candidate, "start")
+    orders = [block.polish]
+    for _ in range(400):
+        orders.append(block.polishes.neighbour(orders[-1], random))
+    orders = orders[::200]
+    finders = [n for n, op in enumerate(block.allocated.ops) if op.form.name == "lea.constants"]
+    assert len({order.index(finders[0]) for order in orders}) > 1
+    assert list(map(image_of, orders)) == images([candidate.with_block(block.polished(o)) for o in orders])
 
 
 def test_no_more_rivals_are_built_than_there_is_time_for():
