@@ -108,13 +108,17 @@ class Program:
         self._trace = []
         cpu.hook_add(unicorn.UC_HOOK_CODE, lambda _, pc, *rest: self._trace.append([pc, 2**64]))
         cpu.hook_add(unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE, self._accessed)
-        self._decode = cache(self._decode)
+        self._text, self._decode = cache(self._text), cache(self._decode)
 
     def _accessed(self, _cpu, _kind, address, *_):
         self._trace[-1][1] = min(self._trace[-1][1], address)
 
-    def _decode(self, pc):
+    def _text(self, pc):
         [(*_, mnemonic, text)] = _DECODER.disasm_lite(bytes(self._cpu.mem_read(pc, 4)), pc)
+        return mnemonic, text
+
+    def _decode(self, pc):
+        mnemonic, text = self._text(pc)
         return Effect(f"{mnemonic} {text}", *_effect(mnemonic, text))
 
     def call(self, symbol, words, memory):
@@ -134,3 +138,7 @@ class Program:
     def steps(self):
         """Those of the last call."""
         return ((self._decode(pc), address) for pc, address in self._trace)
+
+    def executed(self):
+        """The mnemonic and the operands of each step of the last call."""
+        return (self._text(pc) for pc, _ in self._trace)
