@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import BATCHES, Routine
-from forge25519.gen.emit import aliases, assembly, contract, header, prototype
+from forge25519.gen.emit import aliases, assembly, contract, prototype
 from forge25519.gen.fields.ifma import Ifma
-from forge25519.gen.files import check_writable, install, locked
 from forge25519.gen.hints import hints
-from forge25519.gen.manifest import MANIFEST, Entry, Manifest, Modelled, load_manifest
+from forge25519.gen.manifest import Entry, Manifest, Modelled
 from forge25519.gen.options import NO_OPTIONS, Options
 from forge25519.gen.plan import Plan, load_plan, plan_name
+from forge25519.gen.publish import Proved, check_folder, publish
 from forge25519.gen.search.first import first_search
 from forge25519.gen.search.modelled import climb
 from forge25519.gen.source import UserRoutine, load_routines
@@ -31,7 +31,6 @@ from forge25519.verify.report import NotProved, Progress, Report, Verdict
 from forge25519.verify.specification import specification_path
 from forge25519.verify.toolchain import Toolchain
 
-HEADER = "forge25519_kernels.h"
 JOBS_PER_MODEL = 6  # by default; this keeps one model under 2 GiB, and its longest kernel outlasts the rest
 MAX_FRAME = 31_000  # bytes; an Arm load reaches 32,760, and the arguments lie beyond the frame
 
@@ -61,15 +60,6 @@ class Planned:
 
     candidate: Candidate
     plan: Plan
-
-
-@dataclass(frozen=True)
-class Proved:
-    """The files of a kernel that passed every check, and its entry in the manifest."""
-
-    symbol: str
-    files: dict[str, bytes]
-    entry: Entry
 
 
 def quietly(what: str, done: float) -> None:
@@ -144,12 +134,6 @@ def make(task: Task, progress: Progress) -> Proved:
     )
     plain = Candidate.build(task.routine, planned.candidate.model, {}, {})
     return prove(Planned(plain, plain.plan(planned.plan.seed)), task.uarch, task.cc, progress)
-
-
-def check_folder(folder: Path) -> None:
-    """Refuse a folder that cannot take our files now, not after minutes of work."""
-    check_writable(folder)
-    load_manifest(folder)
 
 
 def find_plan(
@@ -295,25 +279,3 @@ def prove(planned: Planned, uarch: str, cc: str | None = None, progress: Progres
         only_tested=list(report.unproved),
     )
     return Proved(symbol, files, entry)
-
-
-def publish(folder: Path, model: Model, results: Sequence[Proved]) -> Manifest:
-    """Install proved kernels beside those already there, the manifest last, and describe the new ones."""
-    entries = {result.symbol: result.entry for result in results}
-    new = Manifest(
-        model=model.name, kernels=entries, **model.model_dump(include={"isa", "vendor", "cpus", "default"})
-    )
-    with locked(folder):
-        old = load_manifest(folder)
-        kept = {
-            name: entry
-            for name, entry in (old.kernels if old else {}).items()
-            if (folder / f"{name}.S").exists()
-        }
-        whole = new.model_copy(update={"kernels": dict(sorted((kept | entries).items()))})
-        declarations = [(e.contract, "\n".join([e.prototype, *e.aliases])) for e in whole.kernels.values()]
-        files = {name: content for result in results for name, content in result.files.items()}
-        install(
-            folder, files | {HEADER: header(model.name, declarations).encode(), MANIFEST: whole.to_bytes()}
-        )
-    return new

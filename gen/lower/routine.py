@@ -57,7 +57,8 @@ def lower(routine: Routine, model: Model, answers: Mapping[str, str]) -> Lowered
         raise InputError(
             f"{routine.kernel.name} needs AVX-512 IFMA, which {model.name} lacks; try --uarch zen5"
         )
-    formula = choices.overall("formula", [n for n, f in routine.formulas.items() if _runs(f, model)])
+    offered = _on_offer(routine, model)
+    formula = choices.overall("formula", list(offered))
     engines = {
         e.name: e for e in SCALAR_ENGINES if e.isa is model.instruction_set and e.features <= model.features
     }
@@ -83,20 +84,22 @@ def lower(routine: Routine, model: Model, answers: Mapping[str, str]) -> Lowered
         saved = int(choices.here("saved registers", [str(count) for count in range(saved, -1, -1)]))
     elif facts.induction:
         saved = max(0, LOOP_REGISTERS + saved - len(model.instruction_set.registers[Bank.WORD]))
-    name = Ifma.name if is_batch else _vector_engine(routine.formulas[formula]) or engine.name
+    name = Ifma.name if is_batch else offered[formula] or engine.name
     return Lowered(builder.function, facts, choices.asked, name, formula, lookahead, saved)
 
 
-def _runs(formula: Formula, model: Model) -> bool:
-    if isinstance(formula.placement, Pairing):
-        return model.instruction_set is A64.isa
-    return not formula.placement or Ifma.features <= model.features
-
-
-def _vector_engine(formula: Formula) -> str | None:
-    if isinstance(placement := formula.placement, Pairing):
-        return f"{Neon.name}+{placement.scalar}" if placement.pairs else placement.scalar
-    return Ifma.name if placement else None
+def _on_offer(routine: Routine, model: Model) -> dict[str, str | None]:
+    """The formulas that the model can run, each with its engine's name unless that is the scalar one."""
+    offered: dict[str, str | None] = {}
+    for name, formula in routine.formulas.items():
+        match formula.placement:
+            case None:
+                offered[name] = None
+            case Pairing(scalar=scalar, pairs=pairs) if model.instruction_set is A64.isa:
+                offered[name] = f"{Neon.name}+{scalar}" if pairs else scalar
+            case Placement() | Abreast() if Ifma.features <= model.features:
+                offered[name] = Ifma.name
+    return offered
 
 
 class _Walk:
