@@ -20,6 +20,11 @@ def set_bits(number: int) -> list[int]:
     return [bit for bit in range(number.bit_length()) if number >> bit & 1]
 
 
+def words_of(number: int, count: int) -> list[int]:
+    """The low words of a number, lowest first."""
+    return [number >> WORD_BITS * n & WORD_MASK for n in range(count)]
+
+
 class Bank(Enum):
     """A register file. Each flag is a register that cannot be moved or spilled."""
 
@@ -125,6 +130,11 @@ class Block:
     target: Block | None = None
     is_aligned: bool = True  # if a branch leads here
 
+    @property
+    def stem(self) -> str:
+        """The label without the number that tells it from its namesakes."""
+        return self.label.rstrip("_0123456789")
+
 
 @dataclass
 class Function:
@@ -173,7 +183,7 @@ class Builder:
 
     def next_label(self, label: str) -> str:
         """What the next block with this label is called."""
-        taken = sum(block.label.rstrip("_0123456789") == label for block in self.function.blocks)
+        taken = sum(block.stem == label for block in self.function.blocks)
         return f"{label}_{taken + 1}" if taken else label
 
     def start_block(self, label: str, title: str, runs: int | None = None) -> Block:
@@ -220,6 +230,13 @@ class Builder:
         offset = self.function.reserved + -self.function.reserved % alignment
         self.function.reserved = offset + size
         return offset
+
+    def on_stack(self, store: Form, values: Sequence[Value], size: int, alignment: int) -> Value:
+        """Store values of `size` bytes one after another, and return the memory at their start."""
+        offset = self.reserve(size * len(values), alignment)
+        places = [Address(Space.FRAME, None, offset + size * n) for n in range(len(values))]
+        stores = tuple(self.store(store, value, place) for value, place in zip(values, places, strict=True))
+        return Value(values[0].bank, address=places[0], stored_by=stores)
 
     def open_loop(self, label: str, title: str, rounds: int, first: Sequence[Value]) -> list[Value]:
         """Begin a loop, and return its variables, which start as `first`."""

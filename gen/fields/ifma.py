@@ -1,7 +1,7 @@
 """The AVX-512 IFMA engine: operations on eight 64-bit lanes, each result with a bound over all of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from forge25519.gen.fields.words import Words
 from forge25519.gen.ir import WORD_BYTES, WORD_MASK, Address, Bank, Space, Value, set_bits
@@ -47,13 +47,15 @@ class Ifma:
         """A vector from read-only data, which the plan may keep in a register."""
         key = (lanes,) * LANES if isinstance(lanes, int) else tuple(lanes)
         if key not in self._constants:
-            table = self.builder.function.constants
-            value = Value(Bank.VECTOR, address=Address(Space.CONSTANT, self._pool, VECTOR_BYTES * len(table)))
-            table.append(key)
+            value = self.row(self._pool, self.builder.add_constants(key))
             if self.choices.pick("constant", ("memory", "register"), f"{max(key):x}") == "register":
                 value = self._before_loops("vload", value)
             self._constants[key] = Vector(value, max(key))
         return self._constants[key]
+
+    def row(self, pointer: Value, offset: int) -> Value:
+        """A row of the read-only data, at an offset from a pointer into it."""
+        return Value(Bank.VECTOR, address=Address(Space.CONSTANT, pointer, offset))
 
     def mask(self, word: Value) -> Value:
         """A mask register from the low eight bits of a word."""
@@ -109,6 +111,10 @@ class Ifma:
             return self.multiply_add(self.zero, Vector(a.value, OPERAND_MAX), factors, "low")
         return Vector(self.words.op("vpmullq", a.value, factors.value), WORD_MASK)
 
+    def product(self, a: Vector, factor: int) -> Vector:
+        """a times a constant, in one multiplication."""
+        return Vector(self.words.op("vpmullq", a.value, self.constant(factor).value), a.max * factor)
+
     def times(self, a: Vector, factor: int, detail: str) -> Vector:
         """a times a small constant, in one multiplication or a shift and an addition for each set bit."""
         if not a.max or (factor == 2 and self.choices.pick("double", ("add", "shift"), detail) == "add"):
@@ -117,7 +123,7 @@ class Ifma:
             return Vector(self.words.op("vpsllq", a.value, 1), 2 * a.max)
         ways = ("vpmullq",) * self.has_full_multiply + ("shifts",)
         if self.choices.pick("small multiple", ways, detail) == "vpmullq":
-            return Vector(self.words.op("vpmullq", a.value, self.constant(factor).value), a.max * factor)
+            return self.product(a, factor)
         total = self.zero
         for bit in set_bits(factor):
             shifted = Vector(self.words.op("vpsllq", a.value, bit), a.max << bit) if bit > 1 else None
@@ -141,12 +147,8 @@ class Ifma:
 
     def from_words(self, lanes: Sequence[Value]) -> Value:
         """A vector of these words, by way of the stack."""
-        offset, store = self.builder.reserve(VECTOR_BYTES, VECTOR_BYTES), self.words.isa.stores[Bank.WORD]
-        places = [Address(Space.FRAME, None, offset + WORD_BYTES * lane) for lane in range(LANES)]
-        stores = tuple(
-            self.builder.store(store, word, place) for word, place in zip(lanes, places, strict=True)
-        )
-        return self.words.op("vload", Value(Bank.VECTOR, address=places[0], stored_by=stores))
+        array = self.builder.on_stack(self.words.isa.stores[Bank.WORD], lanes, WORD_BYTES, VECTOR_BYTES)
+        return self.words.op("vload", replace(array, bank=Bank.VECTOR))
 
     def to_words(self, vector: Value) -> list[Value]:
         """The words of a vector, by way of the stack."""

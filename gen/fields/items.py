@@ -30,10 +30,6 @@ class Items(Ifma):
             self.numbers[vector.value] = lanes
         return self._alike[lanes]
 
-    def row(self, pointer: Value, offset: int) -> Value:
-        """A row of the read-only data, at an offset from a pointer into it."""
-        return Value(Bank.VECTOR, address=Address(Space.CONSTANT, pointer, offset))
-
     def stored(self, words: Sequence[int], rounds: tuple[Value, range] | None) -> list[Value]:
         """Rows of read-only data. A loop gives its counter and rounds, and gets the share of this round."""
         first, count = self.builder.add_constants(words, to_table=bool(rounds)), len(words) // LANES
@@ -56,19 +52,12 @@ class Items(Ifma):
 
     def on_stack(self, words: Sequence[Vector]) -> Value:
         """An array that a loop can index."""
-        offset = self.builder.reserve(VECTOR_BYTES * len(words), VECTOR_BYTES)
-        places = [Address(Space.FRAME, None, offset + VECTOR_BYTES * n) for n in range(len(words))]
         store = self.words.isa.stores[Bank.VECTOR]
-        stores = [self.builder.store(store, w.value, place) for w, place in zip(words, places, strict=True)]
-        return Value(Bank.VECTOR, address=places[0], stored_by=tuple(stores))
+        return self.builder.on_stack(store, [word.value for word in words], VECTOR_BYTES, VECTOR_BYTES)
 
     def subtract(self, a: Vector, b: Vector) -> Vector:
         """a - b, which must not be negative."""
         return Vector(self.words.op("vpsubq", a.value, b.value), a.max) if b.max else a
-
-    def product(self, a: Vector, factor: int) -> Vector:
-        """a times a constant, in one multiplication."""
-        return Vector(self.words.op("vpmullq", a.value, self.constant(factor).value), a.max * factor)
 
     def shift_right(self, a: Vector, bits: int) -> Vector:
         return super().shift_right(a, bits) if a.max >> bits else self.zero

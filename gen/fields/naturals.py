@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from forge25519.gen.fields.words import Words
-from forge25519.gen.ir import WORD_BITS, WORD_MASK, Value
+from forge25519.gen.ir import WORD_BITS, WORD_MASK, Value, words_of
 
 
 def words_in(maximum: int) -> int:
@@ -58,7 +58,7 @@ class Naturals:
 
     def constant(self, number: int) -> Natural:
         """A known number."""
-        words = (number >> WORD_BITS * n & WORD_MASK for n in range(words_in(number)))
+        words = words_of(number, words_in(number))
         return Natural(tuple(map(self.engine.builder.constant, words)), number)
 
     def padded(self, a: Natural, size: int) -> tuple[Value, ...]:

@@ -12,7 +12,7 @@ from forge25519.gen.fields.items import PAIR, Items
 from forge25519.gen.fields.saturated import SIZE
 from forge25519.gen.fields.unsaturated import P_LIMBS, RADIX, Limbs
 from forge25519.gen.fields.words import SIGN
-from forge25519.gen.ir import WORD_BITS, WORD_MASK, Value
+from forge25519.gen.ir import WORD_BITS, WORD_MASK, Value, words_of
 from forge25519.gen.lower.facts import Cut, Facts
 from forge25519.gen.lower.scanning import Rounds, by_counter, is_constant, rounds_of
 
@@ -140,12 +140,11 @@ class ItemLowering:
 
     def _masked(self, node: Node) -> list[Vector]:
         neutral = WORD_MASK if node.op is Op.AND else 0
-        masks = [node.value >> WORD_BITS * n & WORD_MASK for n in range(SIZE)]
         return [
             word
             if mask == neutral
             else self.engine.bitwise(node.op.name.lower(), word, self.engine.constant(mask))
-            for word, mask in zip(self.integers[node.args[0]], masks, strict=True)
+            for word, mask in zip(self.integers[node.args[0]], words_of(node.value, SIZE), strict=True)
         ]
 
     def _flag(self, node: Node) -> None:

@@ -10,7 +10,7 @@ from forge25519.gen.fields.divstep import Inversion
 from forge25519.gen.fields.naturals import Natural
 from forge25519.gen.fields.saturated import SIZE, Need, Saturated
 from forge25519.gen.fields.words import Words
-from forge25519.gen.ir import WORD_BITS, WORD_BYTES, WORD_MASK, Address, Bank, Space, Value
+from forge25519.gen.ir import WORD_BITS, WORD_BYTES, WORD_MASK, Address, Bank, Space, Value, words_of
 from forge25519.gen.lower.facts import Cut, Facts
 from forge25519.gen.lower.predicates import PREDICATES, pack
 from forge25519.gen.lower.scanning import Rounds, Scanner, is_constant, rounds_of
@@ -175,10 +175,11 @@ class ScalarLowering:
 
     def _masked(self, node: Node) -> Natural:
         a, neutral = self.integers[node.args[0]], WORD_MASK if node.op is Op.AND else 0
-        masks = [node.value >> WORD_BITS * n & WORD_MASK for n in range(SIZE)]
         words = tuple(
             word if mask == neutral else self.engine.bitwise(node.op.name.lower(), word, mask)
-            for word, mask in zip(self.field.naturals.padded(a, SIZE), masks, strict=True)
+            for word, mask in zip(
+                self.field.naturals.padded(a, SIZE), words_of(node.value, SIZE), strict=True
+            )
         )
         most = min(a.max, node.value) if node.op is Op.AND else 2 ** a.max.bit_length() - 1 | node.value
         return self.field.naturals.bounded(words, most)
@@ -217,10 +218,6 @@ class ScalarLowering:
         """Store an integer where a loop can index it."""
         if node not in self._arrays:
             self.builder.note = node.name
-            offset, store = self.builder.reserve(SIZE * WORD_BYTES), self.engine.isa.stores[Bank.WORD]
-            places = [Address(Space.FRAME, None, offset + WORD_BYTES * n) for n in range(SIZE)]
+            store = self.engine.isa.stores[Bank.WORD]
             words = self.field.naturals.padded(self.integers[node], SIZE)
-            stores = tuple(
-                self.builder.store(store, w, place) for w, place in zip(words, places, strict=True)
-            )
-            self._arrays[node] = Value(Bank.WORD, address=places[0], stored_by=stores)
+            self._arrays[node] = self.builder.on_stack(store, words, WORD_BYTES, WORD_BYTES)

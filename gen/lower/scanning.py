@@ -6,7 +6,7 @@ from functools import reduce
 from forge25519.gen.dsl.graph import Node, Op
 from forge25519.gen.fields.naturals import Natural, words_in
 from forge25519.gen.fields.words import Words
-from forge25519.gen.ir import WORD_BITS, WORD_BYTES, WORD_MASK, Address, Bank, Space, Value
+from forge25519.gen.ir import WORD_BYTES, Address, Bank, Space, Value, words_of
 
 Rounds = tuple[Value, range]  # a loop's counter, which runs down to 0, and its rounds
 
@@ -56,8 +56,7 @@ class Scanner:
         engine, tables = self.engine, list(by_counter(entries, rounds))
         most = max(map(max, tables))
         size, stride = words_in(most), WORD_BYTES * words_in(most) * len(entries)
-        shifts = range(0, WORD_BITS * size, WORD_BITS)
-        words = [number >> shift & WORD_MASK for table in tables for number in table for shift in shifts]
+        words = [word for table in tables for number in table for word in words_of(number, size)]
         if self._start is None:
             with self.builder.before_loops():
                 self._start = engine.constants_address()

@@ -36,7 +36,7 @@ def search_formula(routine: Routine, model: Model, *, seed: int = 0, progress: P
     """The same seed gives the same result."""
     random, plain = Random(seed), Candidate.build(routine, model, {}, {})
     progress(f"Scheduling {routine.kernel.name} for {model.name}", 0.0)
-    if (size := _size(plain)) <= LONG:
+    if (size := plain.size) <= LONG:
         return climb(choose_algorithm(routine, model, random), random, min(1.0, SHORT / size), progress)
     borrowed = _borrowed(model, seed)
     formulas = plain.lowered.decisions.get("formula")
@@ -50,25 +50,23 @@ def search_formula(routine: Routine, model: Model, *, seed: int = 0, progress: P
     return climb(candidate, random, SHORT / size, progress)
 
 
-def _size(candidate: Candidate) -> int:
-    return sum(len(block.instrs) for block in candidate.lowered.function.blocks)
-
-
 def _by_hottest_loop(rivals: Sequence[Candidate], borrowed: Collection[str], random: Random) -> Candidate:
     """The formula and the strategies that suit the hottest loop."""
-    if _size(rivals[0]) <= VAST:
+    if rivals[0].size <= VAST:
         rivals, borrowed = [_hottest_swept(each, ("home", "lookahead"), random) for each in rivals], ()
     best = min(rivals, key=_weighed)
-    hottest = _hottest(best).label
-    best = _hottest_swept(best, ["home", *(t for t in topics(best, hottest) if t not in borrowed)], random)
+    hottest = _hottest(best)
+    best = _hottest_swept(
+        best, ["home", *(t for t in topics(best, hottest.label) if t not in borrowed)], random
+    )
     for label in hot_blocks(best):
-        if _stem(label) != _stem(hottest):
+        if _stem(best, label) != hottest.stem:
             best = best_of_sweep(best, label, "lookahead", random)
     return best
 
 
-def _stem(label: str) -> str:
-    return label.rstrip("_0123456789")
+def _stem(candidate: Candidate, label: str) -> str:
+    return candidate.blocks[label].source.block.stem
 
 
 def _hottest(candidate: Candidate) -> Block:
@@ -82,7 +80,11 @@ def _hottest_swept(candidate: Candidate, wanted: Iterable[str], random: Random) 
         candidate = best_of_sweep(candidate, label, topic, random)
     decisions = candidate.lowered.decisions
     answers = {topic: decisions[keys[0]].answer for topic, keys in topics(candidate, label).items() if keys}
-    twins = [each for each in hot_blocks(candidate) if each != label and _stem(each) == _stem(label)]
+    twins = [
+        each
+        for each in hot_blocks(candidate)
+        if each != label and _stem(candidate, each) == _stem(candidate, label)
+    ]
     alike = ((topic, keys) for twin in twins for topic, keys in topics(candidate, twin).items())
     changes = {key: answers[topic] for topic, keys in alike if topic in answers for key in keys}
     return candidate.choosing(changes) if changes else candidate
