@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from forge25519.gen.fields.words import Words
+from forge25519.gen.fields.words import TwoChains, Words
 from forge25519.gen.ir import WORD_BITS, WORD_MASK, Value, words_of
 
 
@@ -54,6 +54,7 @@ class Naturals:
 
     def __init__(self, engine: Words) -> None:
         self.engine = engine
+        self._chains = engine if isinstance(engine, TwoChains) else None
         self.zero = self.constant(0)
 
     def constant(self, number: int) -> Natural:
@@ -136,7 +137,7 @@ class Naturals:
         self, start: Natural, rows: Sequence[Row], topic: str, word: Natural | None = None
     ) -> Natural:
         """start + the rows + a one-word number, in the way that the plan chooses for `topic`."""
-        ways = ("two chains",) * self.engine.two_carry_chains + ("alternate", "rows", "columns", "layers")
+        ways = ("two chains",) * bool(self._chains) + ("alternate", "rows", "columns", "layers")
         way = self.engine.choices.pick(topic, ways)
         extra = [Piece(0, word)] if word else []
         maximum = start.max + sum(row.max for row in rows) + (word.max if word else 0)
@@ -147,8 +148,8 @@ class Naturals:
             return self.bounded(self.total((*self.layers(extra + products)[::-1], start)).words, maximum)
         result = start
         for row in rows:
-            if way == "two chains" and result.max:
-                result = self._add_row_on_two_chains(result, row, extra[0].number if extra else self.zero)
+            if self._chains and way == "two chains" and result.max:
+                result = self._add_row(self._chains, result, row, extra[0].number if extra else self.zero)
             else:
                 # Every other product of a row forms one number. The one that reaches highest goes first,
                 # so that the other's carry has a word to land in.
@@ -157,7 +158,7 @@ class Naturals:
             extra = []
         return self.bounded(result.words, min(maximum, result.max))
 
-    def _add_row_on_two_chains(self, start: Natural, row: Row, word: Natural) -> Natural:
+    def _add_row(self, chains: TwoChains, start: Natural, row: Row, word: Natural) -> Natural:
         maximum = start.max + row.max + word.max
         assert not (word.max and row.offset), "the spare place on the second chain is at the row's first word"
 
@@ -169,7 +170,7 @@ class Naturals:
                 yield total, low, high
                 high = next_high
 
-        return Natural(tuple(self.engine.add_three(columns())), maximum)
+        return Natural(tuple(chains.add_three(columns())), maximum)
 
     def _by_columns(self, start: Natural, rows: Sequence[Row], extra: list[Piece], size: int) -> list[Value]:
         """Product scanning: one running sum of three words, whose lowest is done after each column."""
@@ -210,11 +211,11 @@ class Naturals:
         cross = self.accumulate(self.zero, rows, "square")
         squares = (self.padded(self.word_product(digit, digit, in_chain=True), 2) for digit in digits)
         diagonal = (word for square in squares for word in square)
-        ways = ("two chains",) * self.engine.two_carry_chains + ("double first", "double last")
+        ways = ("two chains",) * bool(self._chains) + ("double first", "double last")
         way = self.engine.choices.pick("diagonal", ways)
-        if way == "two chains":
+        if self._chains and way == "two chains":
             columns = ((word, word, next(diagonal)) for word in self.padded(cross, 2 * size))
-            return self.bounded(self.engine.add_three(columns), a.max**2)
+            return self.bounded(self._chains.add_three(columns), a.max**2)
         doubled = self.add(cross, cross) if way == "double first" else None
         rest = Natural(tuple(diagonal), sum(d.max**2 << 2 * WORD_BITS * n for n, d in enumerate(digits)))
         return self.bounded(self.total((doubled, rest) if doubled else (rest, cross, cross)).words, a.max**2)

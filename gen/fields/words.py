@@ -20,7 +20,6 @@ class Words(ABC):
     name: ClassVar[str]
     isa: ClassVar[Isa]
     features: ClassVar[frozenset[str]] = frozenset()
-    two_carry_chains: ClassVar[bool] = False
 
     def __init__(self, builder: Builder, choices: Choices) -> None:
         self.builder, self.choices = builder, choices
@@ -38,10 +37,6 @@ class Words(ABC):
     def load(self, word: Value) -> Value:
         """Read a word from memory now, not where it is used."""
         return self.builder.emit(self.isa.loads[Bank.WORD], word)[0] if word.address else word
-
-    def add_three(self, columns: Iterable[tuple[Value, Value, Value]]) -> list[Value]:
-        """Add three numbers word by word on two carry chains. The sum must fit."""
-        raise NotImplementedError(f"{self.name} has one carry chain")
 
     def absolute_difference(self, a: Sequence[Value], b: Sequence[Value]) -> tuple[list[Value], Value]:
         """The words of |a - b|, and the secret bit a < b."""
@@ -154,3 +149,11 @@ class Words(ABC):
     @abstractmethod
     def count_down(self, counter: Value, count: int) -> tuple[Value, Value]:
         """A public counter less a small number, and the flag that says whether that is below 0."""
+
+
+class TwoChains(Words):
+    """A scalar engine that can keep two carries at once."""
+
+    @abstractmethod
+    def add_three(self, columns: Iterable[tuple[Value, Value, Value]]) -> list[Value]:
+        """Add three numbers word by word. The sum must fit."""

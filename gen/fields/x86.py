@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from forge25519.gen.fields.words import SIGN, Words
+from forge25519.gen.fields.words import SIGN, TwoChains, Words
 from forge25519.gen.ir import WORD_BITS, WORD_MASK, Bank, Value
 from forge25519.gen.isa import ISAS
 
@@ -142,12 +142,11 @@ class Baseline(Words):
         return remaining, sign
 
 
-class Adx(Baseline):
+class Adx(Baseline, TwoChains):
     """MULX leaves the flags alone, and ADCX and ADOX each keep a carry of their own."""
 
     name = "adx"
     features = frozenset({"adx", "bmi2"})
-    two_carry_chains = True
 
     def wide_product(self, a: Value, b: Value) -> tuple[Value, Value]:
         low, high = self.emit("mulx", a, b)
