@@ -7,25 +7,7 @@ from itertools import chain
 from forge25519.gen.dsl import Kernel
 from forge25519.gen.dsl.graph import Node, Op
 from forge25519.gen.dsl.kernel import scopes_of
-
-_TEXTS = {
-    Op.ADD: "{0} + {1}",
-    Op.SUB: "{0} - {1}",
-    Op.MUL: "{0} * {1}",
-    Op.INVERT: "inv({0})",
-    Op.SELECT: "ite({0}, {1}, {2})",
-    Op.AND: "{0} & {value:#x}",
-    Op.OR: "{0} | {value:#x}",
-    Op.TO_FIELD: "{0}",
-    Op.BIT: "{0}[{value}]",
-    Op.ROUND_BIT: "{0}[{scale}{1}{value:+}]",
-    Op.LOOKUP: "lookup([{bits}], [{table}])",
-    Op.XOR: "{0} ^ {1}",
-    Op.BOTH: "both({0}, {1})",
-    Op.IS_ZERO: "is_zero({0})",
-    Op.IS_ODD: "is_odd({0})",
-    Op.PACK: "{0}",
-}
+from forge25519.gen.notation import NOTATION
 
 
 def specification(kernel: Kernel) -> str:
@@ -78,4 +60,4 @@ def _steps(nodes: Sequence[Node]) -> Iterator[object]:
         elif node.by_round:
             yield f"{node.name} = {node.name}[{node.args[0].name}{-min(node.by_round):+}]"
         elif node.op not in (Op.INPUT, Op.CONSTANT, Op.STATE, Op.ROUND):
-            yield f"{node.name} = {node.spelt(_TEXTS[node.op])}"
+            yield f"{node.name} = {node.spelt(NOTATION[node.op])}"

@@ -41,10 +41,10 @@ class _Walk:
         words: list[Vector] = []
         for node in kernel.outputs:
             builder.note = self.choices.place = node.name
-            words += items.integers[node] if node.op is Op.PACK else items.reduced(node).vectors
+            words += items.integers[node] if node.op is Op.PACK else items.reduced(node).number
         if kernel.returned:
             builder.note = "return value"
-            words.append(items.reduced(kernel.returned).vectors[0])
+            words.append(items.reduced(kernel.returned).number[0])
         builder.note = "result"
         for n, word in enumerate(words):
             self.engine.store(output, n, word)
@@ -82,7 +82,7 @@ class _Walk:
                 for vector in (
                     [items.flags[source].word]
                     if source.kind is Kind.BIT
-                    else items.within(source, bound).vectors
+                    else items.within(source, bound).number
                 )
             ]
 

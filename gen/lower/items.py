@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial, reduce
-from typing import NamedTuple
 
 from forge25519.gen.dsl.graph import Kind, Node, Op, P
 from forge25519.gen.dsl.kernel import Parameter
@@ -13,43 +12,28 @@ from forge25519.gen.fields.saturated import SIZE
 from forge25519.gen.fields.unsaturated import P_LIMBS, RADIX, Limbs
 from forge25519.gen.fields.words import SIGN
 from forge25519.gen.ir import WORD_BITS, WORD_MASK, Value, words_of
-from forge25519.gen.lower.facts import Cut, Facts
-from forge25519.gen.lower.scanning import Rounds, by_counter, is_constant, rounds_of
+from forge25519.gen.lower.facts import Cut
+from forge25519.gen.lower.nodes import Element, Flag, NodeLowering
+from forge25519.gen.lower.scanning import by_counter, is_constant, rounds_of
+from forge25519.gen.notation import written
 
 
-class Named(NamedTuple):
-    """The limbs or the words of a number, and how hints refer to it."""
-
-    vectors: Sequence[Vector]
-    name: str
-
-
-class Flag(NamedTuple):
-    """A lowered secret bit, and how hints refer to it."""
-
-    word: Vector
-    name: str
-
-
-class ItemLowering:
-    """Holds what each node has become so far. An element is carried when a user needs that, and no sooner."""
+class ItemLowering(NodeLowering[Limbs, Vector]):
+    """An element is five vectors of limbs. It is carried when a user needs that, and no sooner."""
 
     def __init__(self, engine: Items) -> None:
-        self.engine, self.builder, self.choices = engine, engine.builder, engine.choices
-        self.field, self.facts = Batched(engine), Facts()
-        self.elements: dict[Node, Named] = {}
-        self.flags: dict[Node, Flag] = {}
+        super().__init__(engine.words)
+        self.engine, self.field = engine, Batched(engine)
         self.integers: dict[Node, Sequence[Vector]] = {}
         self.arrays: dict[Node, Value] = {}
-        self.rounds: dict[Node, Rounds] = {}
         self.indices: dict[tuple[Vector, ...], Vector] = {}  # by their bits, for the look-ups of one block
-        self.reductions: dict[Node, Named] = {}
+        self.reductions: dict[Node, Element[Limbs]] = {}
 
     def record(self, node: Node, limbs: Limbs, formula: str | None, cut: Cut | None = None) -> None:
         """Make this the node's value from here on."""
         bounds = [limb.max for limb in limbs]
         name = self.facts.value(node.name, formula, self._values(limbs), RADIX, bounds, cut)
-        self.elements[node] = Named(limbs, name)
+        self.elements[node] = Element(limbs, name)
 
     def record_flag(self, node: Node, word: Vector, cut: Cut | None = None) -> None:
         """Make this the bit's value from here on."""
@@ -61,7 +45,7 @@ class ItemLowering:
         numbers = self.engine.numbers
         return [self.builder.constant(numbers[v.value]) if v.value in numbers else v.value for v in vectors]
 
-    def within(self, node: Node, bound: int) -> Named:
+    def within(self, node: Node, bound: int) -> Element[Limbs]:
         """The node's limbs, carried now if one could be past the bound."""
         if node.by_round and node not in self.elements:  # most are only ever entries of a table
             self._look_up(node, (), [node])
@@ -72,7 +56,7 @@ class ItemLowering:
             self.builder.note = note
         return self.elements[node]
 
-    def reduced(self, node: Node) -> Named:
+    def reduced(self, node: Node) -> Element[Limbs]:
         """The four words of the node's value below p."""
         if node not in self.reductions:
             limbs, name = self.within(node, CARRIED_MAX)
@@ -80,7 +64,7 @@ class ItemLowering:
             if most >= P or largest(limbs) > max(P_LIMBS):
                 limbs, most = self.field.canonical(limbs), P - 1
             words = self.field.join(limbs)
-            self.reductions[node] = Named(
+            self.reductions[node] = Element(
                 words, self.facts.value(node.name, name, self._values(words), WORD_BITS, most)
             )
         return self.reductions[node]
@@ -105,38 +89,36 @@ class ItemLowering:
         """Emit the instructions for one node."""
         if node.op in (Op.INPUT, Op.STATE, Op.ROUND, Op.ROUND_CONSTANT):
             return
-        self.builder.note = self.choices.place = node.name
-        self.builder.block.remarks += [node.equation] * (node.op is not Op.CONSTANT)
+        self.begin(node)
         if node.kind is Kind.BIT:
             self._flag(node)
         elif node.op is Op.PACK:
-            *low, last = self.reduced(node.args[0]).vectors
+            *low, last = self.reduced(node.args[0]).number
             top = self.engine.shift_left(self.flags[node.args[1]].word, SIGN)
             self.integers[node] = [*low, self.engine.bitwise("or", top, last)]
         elif node.kind is Kind.INTEGER:
             self.integers[node] = self._masked(node)
         elif node.op is Op.CONSTANT:
-            self.elements[node] = Named(self.field.constant(node.value), str(node.value))
+            self.elements[node] = Element(self.field.constant(node.value), str(node.value))
         elif node.op is Op.TO_FIELD:
             words = self.integers[node.args[0]]
             self._split(node, words, sum(word.max << WORD_BITS * n for n, word in enumerate(words)))
         elif node.op is Op.LOOKUP:
             self._look_up(node, node.index, node.entries)
         else:
-            self.record(node, *self._arithmetic(node))
+            self.record(node, self._arithmetic(node), self.formula(node))
 
-    def _arithmetic(self, node: Node) -> tuple[Limbs, str]:
-        field = self.field
-        a, b = (self.within(arg, OPERAND_MAX if node.op is Op.MUL else LAZY_MAX) for arg in node.args[-2:])
+    def _arithmetic(self, node: Node) -> Limbs:
+        field, bound = self.field, OPERAND_MAX if node.op is Op.MUL else LAZY_MAX
+        a, b = (self.within(arg, bound).number for arg in node.args[-2:])
         match node.op:
             case Op.ADD:
-                return field.add(a.vectors, b.vectors), f"{a.name} + {b.name}"
+                return field.add(a, b)
             case Op.SUB:
-                return field.subtract(a.vectors, b.vectors), f"{a.name} - {b.name}"
+                return field.subtract(a, b)
             case Op.MUL:
-                return field.multiply(a.vectors, b.vectors), f"{a.name} * {b.name}"
-        bit = self.flags[node.args[0]]
-        return field.select(bit.word, a.vectors, b.vectors), f"ite({bit.name}, {a.name}, {b.name})"
+                return field.multiply(a, b)
+        return field.select(self.flags[node.args[0]].word, a, b)
 
     def _masked(self, node: Node) -> list[Vector]:
         neutral = WORD_MASK if node.op is Op.AND else 0
@@ -158,7 +140,7 @@ class ItemLowering:
                 if same := [flag for flag in (a, b) if flag.word.value is word.value]:
                     self.flags[node] = same[0]
                     return
-                formula = f"both({a.name}, {b.name})" if node.op is Op.BOTH else None
+                formula = self.formula(node) if node.op is Op.BOTH else None
             case Op.IS_ZERO | Op.IS_ODD:
                 words, name = self.reduced(node.args[0])
                 self.builder.function.kept += [word.value for word in words]  # the proof speaks of them all
@@ -166,7 +148,7 @@ class ItemLowering:
                     word = engine.bit(words[0], 0)
                 else:
                     word = engine.is_zero(reduce(partial(engine.bitwise, "or"), words))
-                formula = f"{node.op.name.lower()}({name})"
+                formula = written(node.op, name)
             case Op.BIT:
                 index, position = divmod(node.value, WORD_BITS)
                 word = engine.bit(self.integers[node.args[0]][index], position)
@@ -182,16 +164,16 @@ class ItemLowering:
     def _look_up(self, node: Node, index: Sequence[Node], entries: Sequence[Node]) -> None:
         """Permutes pick among constants, sixteen at a time, and a tree of selects does the rest."""
         bits = [self.flags[bit].word for bit in index]
-        hint = {"index": [self.flags[bit].name for bit in index]}
+        elements = []
         if all(map(is_constant, entries)):
             low = PAIR.bit_length() - 1
             table, bits = self._permuted(entries, tuple(bits[:low])), bits[low:]
         else:
             elements = [self.within(entry, WORD_MASK) for entry in entries]
-            table, hint["entries"] = [each.vectors for each in elements], [each.name for each in elements]
+            table = [each.number for each in elements]
 
         self.record(node, [self.engine.look_up(words, bits) for words in zip(*table, strict=True)], None)
-        self.facts.look_ups[self.elements[node].name] = hint
+        self.record_look_up(self.elements[node].name, index, [each.name for each in elements])
 
     def _permuted(self, entries: Sequence[Node], bits: tuple[Vector, ...]) -> list[Limbs]:
         """The entry that these bits pick in each run of sixteen. A row has one limb of eight entries."""

@@ -195,10 +195,8 @@ class Rows:
         found = self.record(pack, limbs, [None] * LANES)
         for lane, node in enumerate(pack):
             if node:
-                hint = self.scalar.facts.look_ups[found.names[lane]] = {
-                    "index": [flags[b].name for b in indices[node]]
-                }
-                hint.update({"entries": [row.names[lane] for row in rows]} if rows else {})
+                entries = [row.names[lane] for row in rows]
+                self.scalar.record_look_up(found.names[lane], indices[node], entries)
 
     def _stored(self, packs: Sequence[Pack]) -> list[Limbs]:
         """Rows of constants in read-only data, which for those of a loop is a place that moves each round."""

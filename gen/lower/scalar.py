@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from forge25519.gen.dsl.graph import Kind, Node, Op
 from forge25519.gen.dsl.kernel import Kernel, Parameter
@@ -11,35 +10,19 @@ from forge25519.gen.fields.naturals import Natural
 from forge25519.gen.fields.saturated import SIZE, Need, Saturated
 from forge25519.gen.fields.words import Words
 from forge25519.gen.ir import WORD_BITS, WORD_BYTES, WORD_MASK, Address, Bank, Space, Value, words_of
-from forge25519.gen.lower.facts import Cut, Facts
+from forge25519.gen.lower.facts import Cut
+from forge25519.gen.lower.nodes import Element, Flag, NodeLowering
 from forge25519.gen.lower.predicates import PREDICATES, pack
-from forge25519.gen.lower.scanning import Rounds, Scanner, is_constant, rounds_of
+from forge25519.gen.lower.scanning import Scanner, is_constant, rounds_of
 
 
-class Element(NamedTuple):
-    """A lowered field element, and how hints refer to it."""
-
-    number: Natural
-    name: str
-
-
-class Flag(NamedTuple):
-    """A lowered secret bit, and how hints refer to it."""
-
-    word: Value
-    name: str
-
-
-class ScalarLowering:
-    """Holds what each node has become so far."""
+class ScalarLowering(NodeLowering[Natural, Value]):
+    """An element is a number of four or five words, and a bit is a word."""
 
     def __init__(self, kernel: Kernel, engine: Words) -> None:
-        self.engine, self.builder, self.choices = engine, engine.builder, engine.choices
-        self.field, self.scanner, self.facts = Saturated(engine), Scanner(engine), Facts()
-        self.elements: dict[Node, Element] = {}
-        self.flags: dict[Node, Flag] = {}
+        super().__init__(engine)
+        self.engine, self.field, self.scanner = engine, Saturated(engine), Scanner(engine)
         self.integers: dict[Node, Natural] = {}
-        self.rounds: dict[Node, Rounds] = {}
         self.wanted: dict[Node, Need] = dict.fromkeys(kernel.outputs, Need.CANONICAL)
         self._arrays: dict[Node, Value] = {}
         self._users: defaultdict[Node, list[Node]] = defaultdict(list)
@@ -65,7 +48,7 @@ class ScalarLowering:
         name = self.facts.bit(node.name, word, cut) if word.constant is None else str(word.constant & 1)
         self.flags[node] = Flag(word, name)
 
-    def within(self, node: Node, need: Need) -> Element:
+    def within(self, node: Node, need: Need) -> Element[Natural]:
         """The node's value, reduced now if it has to be."""
         number, name = before = self.elements[node]
         if number.max <= need:
@@ -90,11 +73,6 @@ class ScalarLowering:
             self.integers[node] = number
         else:
             self.record(node, number, None)
-
-    def begin(self, *nodes: Node) -> None:
-        """Start on operations that share their instructions."""
-        self.builder.note = self.choices.place = "_".join(node.name for node in nodes)
-        self.builder.block.remarks += [node.equation for node in nodes if node.op is not Op.CONSTANT]
 
     def lower(self, node: Node) -> None:
         """Emit the instructions for one node."""
@@ -122,9 +100,9 @@ class ScalarLowering:
             self.record(node, self.integers[node.args[0]], None)
         else:
             need = self._need(node)
-            number, formula = self._arithmetic(node, need)
+            number = self._arithmetic(node, need)
             self.builder.note = self.choices.place = node.name
-            self.record(node, self.field.reduce(number, need), formula)
+            self.record(node, self.field.reduce(number, need), self.formula(node))
 
     def _is_only_tabled(self, node: Node) -> bool:
         """Whether it is only an entry in tables of constants, which are stored whole."""
@@ -133,14 +111,14 @@ class ScalarLowering:
         return is_tabled and node not in self.wanted
 
     def _look_up(self, node: Node, index: Sequence[Node], entries: Sequence[Node]) -> None:
-        hint = {"index": [self.flags[bit].name for bit in index]}
+        elements = []
         if all(map(is_constant, entries)):
             table = self.scanner.stored(entries, rounds_of(entries, self.rounds))
         else:
             elements = [self.within(entry, Need.NARROW) for entry in entries]
-            table, hint["entries"] = [each.number for each in elements], [each.name for each in elements]
+            table = [each.number for each in elements]
         self.record(node, self.scanner.scan([self.flags[bit].word for bit in index], table), None)
-        self.facts.look_ups[self.elements[node].name] = hint
+        self.record_look_up(self.elements[node].name, index, [each.name for each in elements])
 
     def _need(self, node: Node) -> Need:
         """Reduce once, where the value is made: as far as its strictest user needs, or the plan says."""
@@ -154,24 +132,22 @@ class ScalarLowering:
             return Need.NARROW
         return need
 
-    def _arithmetic(self, node: Node, need: Need) -> tuple[Natural, str]:
+    def _arithmetic(self, node: Node, need: Need) -> Natural:
         field = self.field
         if node.op is Op.INVERT:
-            x = self.within(node.args[0], Need.CANONICAL)
-            inversion, formula = Inversion(field), f"inv({x.name})"
-            self.facts.divsteps[formula] = inversion.trace
-            return inversion.invert(x.number), formula
+            x, inversion = self.within(node.args[0], Need.CANONICAL), Inversion(field)
+            self.facts.divsteps[self.formula(node)] = inversion.trace
+            return inversion.invert(x.number)
         operand_need = Need.NARROW if node.op is Op.MUL else Need.LAZY
-        a, b = (self.within(arg, operand_need) for arg in node.args[-2:])
+        a, b = (self.within(arg, operand_need).number for arg in node.args[-2:])
         match node.op:
             case Op.ADD:
-                return field.add(a.number, b.number, need), f"{a.name} + {b.name}"
+                return field.add(a, b, need)
             case Op.SUB:
-                return field.subtract(a.number, b.number, need), f"{a.name} - {b.name}"
+                return field.subtract(a, b, need)
             case Op.MUL:
-                return field.multiply(a.number, b.number), f"{a.name} * {b.name}"
-        bit = self.flags[node.args[0]]
-        return field.select(bit.word, a.number, b.number), f"ite({bit.name}, {a.name}, {b.name})"
+                return field.multiply(a, b)
+        return field.select(self.flags[node.args[0]].word, a, b)
 
     def _masked(self, node: Node) -> Natural:
         a, neutral = self.integers[node.args[0]], WORD_MASK if node.op is Op.AND else 0
@@ -186,13 +162,11 @@ class ScalarLowering:
 
     def _predicate(self, node: Node) -> None:
         if node.op is Op.BOTH:
-            a, b = (self.flags[arg] for arg in node.args)
-            word, formula = self.engine.bitwise("and", a.word, b.word), f"both({a.name}, {b.name})"
+            word = self.engine.bitwise("and", *(self.flags[arg].word for arg in node.args))
         else:
-            x = self.within(node.args[0], Need.CANONICAL)
-            word, formula = PREDICATES[node.op](self.engine, x.number), f"{node.op.name.lower()}({x.name})"
+            word = PREDICATES[node.op](self.engine, self.within(node.args[0], Need.CANONICAL).number)
         self.record_flag(node, word)
-        self.facts.predicates[self.flags[node].name] = formula
+        self.facts.predicates[self.flags[node].name] = self.formula(node)
 
     def _bit(self, node: Node) -> Value:
         engine = self.engine
