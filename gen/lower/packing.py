@@ -14,11 +14,13 @@ from forge25519.gen.fields.packed import Packed
 from forge25519.gen.fields.unsaturated import COUNT, PRODUCT_MAX, Limbs
 from forge25519.gen.ir import Value
 from forge25519.gen.lower.facts import Cut
+from forge25519.gen.lower.gather import Gatherer
 from forge25519.gen.lower.lanes import from_limbs
 from forge25519.gen.lower.passes import Pack, Row, is_sum, near_their_terms
 from forge25519.gen.lower.predicates import PREDICATES
 from forge25519.gen.lower.rows import Rows, each_lane
 from forge25519.gen.lower.scalar import ScalarLowering
+from forge25519.gen.lower.sums import terms_of
 
 _SCALAR = (Op.INVERT, Op.PACK, *PREDICATES)
 
@@ -49,6 +51,7 @@ class Packing:
 
     def __init__(self, kernel: Kernel, scalar: ScalarLowering, engine: Packed) -> None:
         self.scalar, self.engine, self.rows = scalar, engine, Rows(scalar, engine)
+        self.row = Gatherer(self.rows).row
         self._scalar_part = _scalar_part(kernel.nodes)
         self._waiting: list[Node] = []
         self._words: dict[Row, list[list[Value]]] = {}
@@ -73,7 +76,7 @@ class Packing:
         if wanted:
             self.multiply()
         for pack in _in_packs([node for node in wanted if not self.rows.holders(node)]):
-            self.rows.row(pack)
+            self.row(pack)
         for node in wanted:
             row = self.rows.holders(node)[-1]
             if row.names[row.lanes.index(node)].isdigit() or any(limb.value.address for limb in row.limbs):
@@ -102,7 +105,9 @@ class Packing:
             return written
         pack: list[Node | None] = []
         for node in following:
-            wanted = [term.node for term in (self.rows.terms(node) if node else ()) if term.node in products]
+            wanted = [
+                term.node for term in (terms_of(self.rows, node) if node else ()) if term.node in products
+            ]
             pack.append(min(wanted, key=pack.count, default=None))
         return pack if set(products) <= set(pack) else written
 
@@ -111,7 +116,7 @@ class Packing:
         sides = [each_lane(pack, lambda node: node.args[0]), each_lane(pack, lambda node: node.args[1])]
         if sides[0] != sides[1]:
             self._share_sums(sides)
-        a, b = (rows.row(side, OPERAND_MAX) for side in sides)
+        a, b = (self.row(side, OPERAND_MAX) for side in sides)
         rows.begin(pack)
         formulas = [f"{x} * {y}" for x, y in zip(a.names, b.names, strict=True)]
         rows.record(pack, loosened(self._product(a.limbs, b.limbs), PRODUCT_MAX), formulas)
@@ -128,10 +133,10 @@ class Packing:
         """If both sides need sums and one row can hold them all, it is made and carried only once."""
         rows = self.rows
         new = [[node for node in side if node and is_sum(node) and not rows.holders(node)] for side in sides]
-        sums = {node: rows.terms(node) for nodes in new for node in nodes}
+        sums = {node: terms_of(rows, node) for nodes in new for node in nodes}
         holders = [row for terms in sums.values() for term in terms for row in rows.holders(term.node)[:1]]
         if all(new) and len(sums) <= LANES and holders:
-            rows.row(near_their_terms(sums, max(holders, key=holders.count)), OPERAND_MAX)
+            self.row(near_their_terms(sums, max(holders, key=holders.count)), OPERAND_MAX)
 
 
 def _levels(nodes: Sequence[Node]) -> list[list[Node]]:
@@ -175,7 +180,7 @@ class PackedState:
     def _values(self, sources: dict[Node, Node]) -> list[Value]:
         packs = [each_lane(pack, sources.__getitem__) for pack in self.packs]
         self.packing.multiply(*packs[:1])
-        rows = map(self.rows.row, packs, self.bounds)
+        rows = map(self.packing.row, packs, self.bounds)
         return [limb.value for row in rows for limb in row.limbs]
 
     def first(self, initial: dict[Node, Node]) -> list[Value]:
