@@ -21,12 +21,12 @@ from forge25519.gen.backend.orders import (
 )
 from forge25519.gen.backend.schedule import list_schedule
 from forge25519.gen.backend.simulate import call_cycles, section_cycles
-from forge25519.gen.curves.catalogue import Routine
 from forge25519.gen.ir import Block, Value
 from forge25519.gen.listing import Listing, Section
 from forge25519.gen.lower.routine import Lowered, lower
 from forge25519.gen.options import NO_OPTIONS
 from forge25519.gen.plan import BlockPlan, Plan
+from forge25519.gen.routine import Routine
 from forge25519.gen.uarch import Model
 
 LATENESS = {"whole midway": 0.6, "whole late": 1.0}

@@ -9,7 +9,6 @@ import jinja2
 
 from forge25519 import templates
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.curves.catalogue import Routine
 from forge25519.gen.dsl import P
 from forge25519.gen.dsl.graph import Op
 from forge25519.gen.dsl.kernel import Parameter
@@ -18,6 +17,7 @@ from forge25519.gen.fields.saturated import SIZE
 from forge25519.gen.ir import WORD_BYTES
 from forge25519.gen.isa import Isa
 from forge25519.gen.listing import Section
+from forge25519.gen.routine import Routine
 
 _BOUNDS = {P - 1: "< p", P: "<= p"}
 # s2n-bignum offers these on bytes too. Little-endian code that needs no alignment serves for both.

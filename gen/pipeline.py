@@ -10,7 +10,7 @@ from random import Random
 from typing import NamedTuple
 
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.curves.catalogue import BATCHES, Routine
+from forge25519.gen.curves.catalogue import BATCHES
 from forge25519.gen.emit import aliases, assembly, contract, prototype
 from forge25519.gen.fields.ifma import Ifma
 from forge25519.gen.hints import hints
@@ -18,6 +18,7 @@ from forge25519.gen.manifest import Entry, Manifest, Modelled
 from forge25519.gen.options import NO_OPTIONS, Options
 from forge25519.gen.plan import Plan, load_plan, plan_name
 from forge25519.gen.publish import Proved, check_folder, publish
+from forge25519.gen.routine import Routine
 from forge25519.gen.search.first import first_search
 from forge25519.gen.search.modelled import climb
 from forge25519.gen.source import UserRoutine, load_routines

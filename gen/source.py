@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
-from forge25519.gen.curves.catalogue import BATCHES, ROUTINES, Formula, Routine, find_routines
+from forge25519.gen.curves.catalogue import BATCHES, ROUTINES, find_routines
 from forge25519.gen.dsl import Kernel
 from forge25519.gen.dsl.graph import Op
 from forge25519.gen.dsl.kernel import scopes_of
@@ -17,6 +17,7 @@ from forge25519.gen.dsl.modular import ModularKernel
 from forge25519.gen.files import MAX_BYTES
 from forge25519.gen.lower.packing import can_pack
 from forge25519.gen.placement import Abreast
+from forge25519.gen.routine import Formula, Routine
 from forge25519.gen.symbols import name_apart, objection
 from forge25519.verify.contracts import KNOWN
 from forge25519.verify.errors import InputError, unknown

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from forge25519.bench.cpu import host_cpu
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.curves.catalogue import Routine
 from forge25519.gen.history import Point
 from forge25519.gen.options import NO_OPTIONS, Goal, Options
 from forge25519.gen.pipeline import JOBS_PER_MODEL, Planned, find_plan, prove, quietly
 from forge25519.gen.plan import Plan, plan_name
 from forge25519.gen.publish import Proved, check_folder, publish
+from forge25519.gen.routine import Routine
 from forge25519.gen.search.journal import Journal
 from forge25519.gen.search.task import Judge, Record, Task, Tuned, tune_kernel
 from forge25519.gen.source import load_routines

@@ -17,10 +17,11 @@ from forge25519.gen.calibrate.hardware import time_probes
 from forge25519.gen.calibrate.measure import measure_core
 from forge25519.gen.calibrate.probes import Kit
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.curves.catalogue import ROUTINES, Routine, find_routines
+from forge25519.gen.curves.catalogue import ROUTINES, find_routines
 from forge25519.gen.files import check_writable, install
 from forge25519.gen.pipeline import find_plan, quietly
 from forge25519.gen.plan import plan_name
+from forge25519.gen.routine import Routine
 from forge25519.gen.search.images import assemble
 from forge25519.gen.search.stopwatch import Stopwatch
 from forge25519.gen.uarch import BUILTIN, Model, builtin_models, find_model, load_model, model_for

@@ -15,8 +15,8 @@ from forge25519.gen.calibrate.capacity import SIZES, least_size
 from forge25519.gen.calibrate.measure import Core
 from forge25519.gen.calibrate.samples import nudged
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.curves.catalogue import single
 from forge25519.gen.dsl import Fe, kernel
+from forge25519.gen.routine import single
 from forge25519.gen.search.images import images
 from forge25519.gen.search.moves import rechoose
 from forge25519.gen.search.task import stopwatch_for

@@ -1,46 +1,17 @@
 """The routines that `generate` knows by name, and the formulas that each may be built from."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from forge25519.gen.curves import batches, edwards, field, montgomery, multiples, order, roots
+from forge25519.gen.curves.placements import EIGHT_LANES, ONE_PAIR, THREE_PAIRS, TWO_PAIRS, paired_squarings
 from forge25519.gen.curves.x25519 import three_level_ladder, two_level_ladder, x25519
 from forge25519.gen.dsl import Kernel
-from forge25519.gen.dsl.kernel import scopes_of
-from forge25519.gen.placement import Abreast, Either, Pairing, Placement
+from forge25519.gen.placement import Abreast, Pairing, Placement
+from forge25519.gen.routine import Formula, Routine, single, specified
 from forge25519.gen.symbols import name_apart
 from forge25519.verify.errors import InputError, unknown
-
-
-@dataclass(frozen=True)
-class Formula:
-    """One way to compute a routine. With a placement, that loop runs on a vector engine.
-
-    The search may unroll the loops named in `unrollable`. Only X25519's proof can take two rounds at once.
-    """
-
-    kernel: Kernel
-    placement: Placement | Pairing | Abreast | None = None
-    unrollable: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Routine:
-    """A function to generate. A top-level one clears its secrets before it returns.
-
-    A `specified` one is proved against a specification file, written from the formula that was chosen.
-    """
-
-    formulas: dict[str, Formula]
-    output: str = "z"
-    top_level: bool = False
-    specified: bool = False
-
-    @property
-    def kernel(self) -> Kernel:
-        """The reference formula; all of them share its name and signature."""
-        return next(iter(self.formulas.values())).kernel
 
 
 class Catalogue(Mapping[str, Routine]):
@@ -62,58 +33,10 @@ class Catalogue(Mapping[str, Routine]):
         return len(self._symbols)
 
 
-# Sums and differences pair neighbouring lanes, which is the cheapest shuffle, and each product of
-# the first level keeps one operand in its own lane.
-EIGHT_LANES = Placement(
-    loop="ladder",
-    state=("xs", "zs", "xu", "zu", "xx", "zx", "xs", "zs"),
-    rows=(
-        ("As", "zs", "Au", "Bu", "Cx", "Dx", "xs", "Bs"),
-        ("As", "z4", "Au", "Bu", "Cx", "Dx", "x4a", "Bs"),
-        ("AA", "E", "AuBs", "BuAs", "CBx", "DAx", "aE", "BB"),
-        ("AA", "E", Either("swap", "T", "S"), Either("swap", "S", "T"), "Sx", "Tx", "F", "BB"),
-        ("xs_next", "zs_next", "xu_next", "zu_next", "xx_next", "zx_next", "xs_next", "zs_next"),
-    ),
-)
-
-# NEON takes the three dependent levels of the sum, and the scalar multiplier most of the doubling.
-THREE_PAIRS = Pairing(
-    loop="ladder",
-    scalar="umaddl",
-    state=(("x_2", "x_3"), ("z_2", "z_3"), ("x_1", "x_1")),
-    pairs=(
-        ("A", "C"),
-        ("B", "D"),
-        ("As", "Bs"),
-        ("DA", "CB"),
-        ("T", "S"),
-        ("TT", "x_sum"),
-        ("z_sum", "x_double"),
-    ),
-)
-# Words take long to reach NEON and return, so no chain of products may go there twice.
-ONE_PAIR = Pairing(loop="ladder", scalar="a64", pairs=(("x_double", "z_double"),))
-TWO_PAIRS = Pairing(loop="ladder", scalar="a64", pairs=(("DA", "CB"), ("x_double", "z_double")))
-
-
-def single(kernel: Kernel, *, output: str = "z", top_level: bool = False) -> Routine:
-    """A routine with one formula."""
-    return Routine({"as written": Formula(kernel)}, output, top_level)
-
-
-def specified(kernel: Kernel, *, output: str = "z", top_level: bool = False) -> Routine:
-    """A routine with one formula, whose theorem is about its specification file."""
-    return Routine({"as written": Formula(kernel)}, name_apart(kernel, output), top_level, specified=True)
-
-
 def _with_squarings(kernel: Kernel) -> Routine:
-    """Where 64-bit products are slow, the loops of squarings gain from ten limbs: two chains on NEON."""
+    """Where 64-bit products are slow, the loops of squarings gain from ten limbs."""
     routine = specified(kernel, top_level=True)
-    loops = [node.loop for scope in scopes_of(kernel.nodes) for node in scope if node.loop]
-    paired = [loop for loop in loops if loop.name == "square" and len(loop.state) == 2]
-    pairs = tuple((a.name, b.name) for a, b in (loop.next_state for loop in paired))
-    state = tuple((a.name, b.name) for a, b in (loop.state for loop in paired))
-    ten_limbs = Formula(kernel, Pairing("square", "umaddl", pairs, state))
+    ten_limbs = Formula(kernel, paired_squarings(kernel))
     return replace(routine, formulas=routine.formulas | {"ten limbs": ten_limbs})
 
 

@@ -8,12 +8,13 @@ from random import Random
 from statistics import fmean
 
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.curves.catalogue import ROUTINES, Routine
+from forge25519.gen.curves.catalogue import ROUTINES
 from forge25519.gen.explain.alternatives import call_score
 from forge25519.gen.explain.records import Sweep, SweepPoint, Threshold
 from forge25519.gen.explain.variants import MULTIPLIER, multiplier_hold, product_cycles, varied
 from forge25519.gen.fields.karatsuba import LEVELS
 from forge25519.gen.foreign.code import Code
+from forge25519.gen.routine import Routine
 from forge25519.gen.search.modelled import LARGE, choose_algorithm
 from forge25519.gen.uarch import Model
 from forge25519.verify.errors import InputError, unknown

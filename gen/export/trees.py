@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from forge25519.gen.curves.catalogue import Routine
 from forge25519.gen.export.variants import ADX, ARM, ARM_ALT, BASELINE, Variant
+from forge25519.gen.routine import Routine
 from forge25519.verify.errors import InputError
 from forge25519.verify.objects import read_limited
 

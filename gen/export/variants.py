@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from forge25519.gen.curves.catalogue import Routine
 from forge25519.gen.options import Options
 from forge25519.gen.pipeline import Planned, find_plan
+from forge25519.gen.routine import Routine
 from forge25519.gen.uarch import Model, find_models
 from forge25519.verify.errors import InputError, unknown
 from forge25519.verify.report import Progress

@@ -6,7 +6,6 @@ from graphlib import TopologicalSorter
 from heapq import heappop, heappush
 
 from forge25519.gen.choices import Choices, Decision
-from forge25519.gen.curves.catalogue import Formula, Routine
 from forge25519.gen.dsl.graph import Kind, Loop, Node, Op
 from forge25519.gen.dsl.modular import ModularKernel
 from forge25519.gen.fields.a64 import A64
@@ -27,6 +26,7 @@ from forge25519.gen.lower.packing import PackedState, Packing
 from forge25519.gen.lower.scalar import ScalarLowering
 from forge25519.gen.lower.state import State, WordState
 from forge25519.gen.placement import Abreast, Pairing, Placement
+from forge25519.gen.routine import Formula, Routine
 from forge25519.gen.uarch import Model
 from forge25519.verify.errors import InputError
 

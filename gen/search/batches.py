@@ -1,7 +1,7 @@
 """The modelled search for a kernel of eight items, whose blocks are too long to climb through."""
 
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.curves.catalogue import Routine
+from forge25519.gen.routine import Routine
 from forge25519.gen.uarch import Model
 from forge25519.verify.report import Progress
 

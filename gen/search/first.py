@@ -1,7 +1,7 @@
 """The search that gives a routine its first plan, chosen by the kind of routine."""
 
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.curves.catalogue import Routine
+from forge25519.gen.routine import Routine
 from forge25519.gen.search.batches import search_batch
 from forge25519.gen.search.formulas import search_formula
 from forge25519.gen.search.modelled import search

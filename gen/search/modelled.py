@@ -6,7 +6,7 @@ from itertools import count
 from random import Random
 
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.curves.catalogue import Routine
+from forge25519.gen.routine import Routine
 from forge25519.gen.search.moves import Move, algorithms, alike, rechoose, reorder, repolish, topics
 from forge25519.gen.search.walk import walk
 from forge25519.gen.uarch import Model

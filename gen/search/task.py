@@ -13,12 +13,12 @@ from forge25519.bench import native
 from forge25519.bench.cpu import host_cpu
 from forge25519.bench.operations import DISTINCT_INPUTS
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.curves.catalogue import Routine
 from forge25519.gen.dsl import AtMost, P
 from forge25519.gen.figures import Figures, score
 from forge25519.gen.history import Point
 from forge25519.gen.options import Goal
 from forge25519.gen.plan import Measurement, Plan
+from forge25519.gen.routine import Routine
 from forge25519.gen.search.adapter import needs_adapter
 from forge25519.gen.search.contest import Contest
 from forge25519.gen.search.first import first_search

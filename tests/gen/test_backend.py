@@ -7,10 +7,11 @@ import pytest
 from gen_support import arguments, load_candidate, model, random_candidate
 
 from forge25519.gen.candidate import Candidate
-from forge25519.gen.curves.catalogue import ROUTINES, single
+from forge25519.gen.curves.catalogue import ROUTINES
 from forge25519.gen.dsl import U256, Bit, Fe, Reduced, Word, cswap, invert, kernel, lookup, repeat, select
 from forge25519.gen.ir import Space
 from forge25519.gen.listing import Memory
+from forge25519.gen.routine import single
 from forge25519.gen.search.moves import ALGORITHM, algorithms
 
 SCALAR_MODELS = ["x86-64", "skylake", "neoverse-n1"]
