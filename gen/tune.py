@@ -11,8 +11,10 @@ from forge25519.bench.cpu import host_cpu
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.history import Point
 from forge25519.gen.options import NO_OPTIONS, Goal, Options
-from forge25519.gen.pipeline import JOBS_PER_MODEL, Planned, find_plan, prove, quietly
+from forge25519.gen.pipeline import JOBS_PER_MODEL
 from forge25519.gen.plan import Plan, plan_name
+from forge25519.gen.planning import Planned, find_plan
+from forge25519.gen.proving import prove
 from forge25519.gen.publish import Proved, check_folder, publish
 from forge25519.gen.routine import Routine
 from forge25519.gen.search.journal import Journal
@@ -21,7 +23,7 @@ from forge25519.gen.source import load_routines
 from forge25519.gen.uarch import Model, find_model
 from forge25519.gen.workers import workers
 from forge25519.verify.errors import InputError
-from forge25519.verify.report import NotProved, Progress, Verdict
+from forge25519.verify.report import NotProved, Progress, Verdict, quietly
 
 MOST_SECONDS = 7 * 24 * 3600
 

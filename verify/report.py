@@ -8,6 +8,10 @@ from typing import Any
 Progress = Callable[[str, float], None]
 
 
+def quietly(what: str, done: float) -> None:
+    """Report no progress."""
+
+
 class Verdict(StrEnum):
     PROVED = "proved"
     REFUTED = "refuted"

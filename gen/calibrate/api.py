@@ -19,14 +19,14 @@ from forge25519.gen.calibrate.probes import Kit
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import ROUTINES, find_routines
 from forge25519.gen.files import check_writable, install
-from forge25519.gen.pipeline import find_plan, quietly
 from forge25519.gen.plan import plan_name
+from forge25519.gen.planning import find_plan
 from forge25519.gen.routine import Routine
 from forge25519.gen.search.images import assemble
 from forge25519.gen.search.stopwatch import Stopwatch
 from forge25519.gen.uarch import BUILTIN, Model, builtin_models, find_model, load_model, model_for
 from forge25519.verify.errors import InputError
-from forge25519.verify.report import Progress
+from forge25519.verify.report import Progress, quietly
 
 WATCH_SECONDS = 1.5
 ENGINES = 2  # whose ladders are ranked, those with most features first

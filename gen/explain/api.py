@@ -15,11 +15,11 @@ from forge25519.gen.foreign.code import Code, Line, load_code
 from forge25519.gen.history import load_history
 from forge25519.gen.listing import Section
 from forge25519.gen.options import NO_OPTIONS, Options
-from forge25519.gen.pipeline import find_plan, quietly
+from forge25519.gen.planning import find_plan
 from forge25519.gen.source import load_routines
 from forge25519.gen.uarch import Model, find_model
 from forge25519.verify.errors import InputError
-from forge25519.verify.report import Progress
+from forge25519.verify.report import Progress, quietly
 
 CALLS = {"latency": True, "throughput": False}  # whether each call's output is the next one's input
 

@@ -15,10 +15,10 @@ from forge25519.gen.export.record import Change
 from forge25519.gen.export.trees import ATT, PROJECTS, Tree, recognise
 from forge25519.gen.export.variants import choose_models
 from forge25519.gen.files import check_writable, locked
-from forge25519.gen.pipeline import JOBS_PER_MODEL, quietly
+from forge25519.gen.pipeline import JOBS_PER_MODEL
 from forge25519.gen.workers import workers
 from forge25519.verify.errors import InputError, unknown
-from forge25519.verify.report import Progress
+from forge25519.verify.report import Progress, quietly
 from forge25519.verify.toolchain import TARGETS
 
 NOTICE = (

@@ -12,7 +12,7 @@ from forge25519.gen.export.proofs import Prover, platforms
 from forge25519.gen.export.sources import Body, source
 from forge25519.gen.export.trees import ATT, FOLDER, PROJECTS, Declaration, Place, Tree
 from forge25519.gen.export.variants import ADX, IFMA, Variant, plan_variant
-from forge25519.gen.pipeline import check_frame
+from forge25519.gen.proving import check_frame
 from forge25519.gen.routine import Routine
 from forge25519.gen.uarch import Model
 from forge25519.verify.report import Progress

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from forge25519.gen.export.sources import Body
 from forge25519.gen.export.trees import Tree
-from forge25519.gen.pipeline import require_proved
+from forge25519.gen.proving import require_proved
 from forge25519.verify.api import verify_file
 from forge25519.verify.errors import InputError
 from forge25519.verify.objects import Function, load_function

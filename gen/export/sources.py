@@ -12,7 +12,7 @@ from forge25519.gen.emit import code, contract, render
 from forge25519.gen.export import syntax, windows
 from forge25519.gen.export.trees import ARM64, ATT, INTEL, Declaration
 from forge25519.gen.ir import Block
-from forge25519.gen.pipeline import side_files
+from forge25519.gen.proving import side_files
 
 MARK = "Exported by forge25519"
 

@@ -10,9 +10,8 @@ from forge25519.bench.cpu import host_cpu
 from forge25519.bench.tls.build import Patch
 from forge25519.gen.curves.catalogue import find_routines
 from forge25519.gen.export.api import export
-from forge25519.gen.pipeline import quietly
 from forge25519.gen.plan import plan_name
-from forge25519.verify.report import Progress
+from forge25519.verify.report import Progress, quietly
 
 
 def our_kernels(

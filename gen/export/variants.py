@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forge25519.gen.options import Options
-from forge25519.gen.pipeline import Planned, find_plan
+from forge25519.gen.planning import Planned, find_plan
 from forge25519.gen.routine import Routine
 from forge25519.gen.uarch import Model, find_models
 from forge25519.verify.errors import InputError, unknown

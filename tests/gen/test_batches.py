@@ -24,7 +24,8 @@ from forge25519.gen.dsl import (
     repeat,
     select,
 )
-from forge25519.gen.pipeline import Planned, prove
+from forge25519.gen.planning import Planned
+from forge25519.gen.proving import prove
 from forge25519.gen.source import routine_for
 from forge25519.gen.specification import specification
 from forge25519.verify.api import verify_file

@@ -21,6 +21,7 @@ from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import ROUTINES
 from forge25519.gen.search.adapter import needs_adapter
 from forge25519.gen.uarch import BUILTIN, Cost, load_model
+from forge25519.verify.report import quietly
 from forge25519.verify.toolchain import Toolchain
 
 HOST = model("host")
@@ -48,7 +49,7 @@ def simulated(core, seen=None):
 def recovered(name):
     core = model(name)
     kit = Kit(core.instruction_set, core.features)
-    found = measure_core(kit, simulated(core), "found", 'a "core"\n\\', pipeline.quietly).model()
+    found = measure_core(kit, simulated(core), "found", 'a "core"\n\\', quietly).model()
     assert found.description == 'a "core"\n\\'
     return core, found
 

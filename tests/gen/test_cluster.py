@@ -10,11 +10,11 @@ import pytest
 from gen_support import ROOT, model
 
 from forge25519.gen import mailbox
-from forge25519.gen.pipeline import generate, quietly
+from forge25519.gen.pipeline import generate
 from forge25519.gen.tune import tune
 from forge25519.gen.workers import workers
 from forge25519.verify.errors import InputError
-from forge25519.verify.report import NotProved, Report, Verdict
+from forge25519.verify.report import NotProved, Report, Verdict, quietly
 
 pytestmark = pytest.mark.peers  # Dask is an extra
 SQR = "bignum_sqr_p25519"

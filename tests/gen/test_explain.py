@@ -24,8 +24,8 @@ from forge25519.gen.explain.tables import write_csv
 from forge25519.gen.explain.variants import PRODUCTS, product_cycles, varied
 from forge25519.gen.history import History, Point, history_name
 from forge25519.gen.manifest import load_manifest
-from forge25519.gen.pipeline import find_plan
 from forge25519.gen.plan import plan_name
+from forge25519.gen.planning import find_plan
 from forge25519.gen.search.modelled import choose_algorithm
 from forge25519.gen.uarch import builtin_models
 

@@ -12,7 +12,8 @@ from native_support import run_command
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import ROUTINES
 from forge25519.gen.options import Options
-from forge25519.gen.pipeline import Planned, prove
+from forge25519.gen.planning import Planned
+from forge25519.gen.proving import prove
 from forge25519.gen.search import modelled
 from forge25519.verify.api import decode
 from forge25519.verify.objects import load_function, source_isa

@@ -12,7 +12,7 @@ import pytest
 from gen_support import ROOT
 from native_support import run_command
 
-from forge25519.gen import pipeline
+from forge25519.gen import proving
 from forge25519.gen.uarch import BUILTIN
 
 MUL = "bignum_mul_p25519"
@@ -105,13 +105,13 @@ def test_a_full_disk_loses_nothing(forge, out, monkeypatch):
     ],
 )
 def test_a_kernel_that_fails_a_check_is_not_installed(forge, out, monkeypatch, kernel, old, new, message):
-    honest = pipeline.assembly
+    honest = proving.assembly
 
     def faulty(candidate, provenance):
         text = honest(candidate, provenance)
         return new.join(text.rsplit(old, 1)) if kernel in candidate.routine.kernel.name else text
 
-    monkeypatch.setattr(pipeline, "assembly", faulty)
+    monkeypatch.setattr(proving, "assembly", faulty)
     (out / "skylake" / "bignum_add_p25519.S").unlink()
     before = snapshot(out)
     status, _, complaint = forge(

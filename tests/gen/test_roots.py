@@ -10,7 +10,8 @@ from sympy import legendre_symbol, sqrt_mod
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import ROUTINES
 from forge25519.gen.emit import prototype
-from forge25519.gen.pipeline import Planned, prove
+from forge25519.gen.planning import Planned
+from forge25519.gen.proving import prove
 from forge25519.verify.theorems.registry import THEOREMS
 
 OPTNEG, SQRT, INVSQRT = (f"bignum_{name}_p25519" for name in ("optneg", "sqrt", "invsqrt"))

@@ -18,7 +18,9 @@ from forge25519.bench.cpu import host_cpu
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import ROUTINES
 from forge25519.gen.dsl import kernel
-from forge25519.gen.pipeline import Planned, generate, prove
+from forge25519.gen.pipeline import generate
+from forge25519.gen.planning import Planned
+from forge25519.gen.proving import prove
 from forge25519.gen.search import modelled
 from forge25519.gen.source import load_routines, routine_for
 from forge25519.gen.uarch import builtin_models
@@ -271,7 +273,7 @@ def test_an_undecided_winner_gives_way_to_default_choices_and_a_refuted_one_does
 
     reports, notices, source = [], [], write(tmp_path, "@kernel\ndef times(a, b):\n    return a * b\n")
     monkeypatch.setattr("forge25519.gen.search.first.search_formula", searched)
-    monkeypatch.setattr("forge25519.gen.pipeline.verify_file", doubt_the_first)
+    monkeypatch.setattr("forge25519.gen.proving.verify_file", doubt_the_first)
     with pytest.raises(NotProved) if verdict is Verdict.REFUTED else nullcontext():
         generate("skylake", out=tmp_path, source=source, progress=lambda what, _: notices.append(what))
     if verdict is Verdict.REFUTED:

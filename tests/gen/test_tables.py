@@ -12,7 +12,8 @@ from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.multiples import Method, scalarmulbase
 from forge25519.gen.dsl import U256, Bit, Constants, Fe, Reduced, kernel, lookup, repeat
 from forge25519.gen.emit import assembly
-from forge25519.gen.pipeline import Planned, prove, side_files
+from forge25519.gen.planning import Planned
+from forge25519.gen.proving import prove, side_files
 from forge25519.gen.source import routine_for
 from forge25519.gen.specification import specification
 from forge25519.gen.symbols import name_apart

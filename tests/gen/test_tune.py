@@ -15,7 +15,7 @@ import pytest
 from gen_support import model
 from native_support import run_command
 
-from forge25519.gen import pipeline
+from forge25519.gen import pipeline, proving
 from forge25519.gen import tune as job
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import ROUTINES, find_routines
@@ -201,8 +201,8 @@ def test_a_winner_that_the_fresh_measurement_rejects_is_not_installed(monkeypatc
 def test_a_winner_that_fails_its_proof_replaces_nothing(tmp_path, monkeypatch):
     options = {"uarch": "icelake", "judge": "model"}
     pipeline.generate("icelake", ["sqr"], tmp_path)
-    before, emit = snapshot(tmp_path), pipeline.assembly
-    monkeypatch.setattr(pipeline, "assembly", lambda *given: emit(*given).replace("sbb", "adc"))
+    before, emit = snapshot(tmp_path), proving.assembly
+    monkeypatch.setattr(proving, "assembly", lambda *given: emit(*given).replace("sbb", "adc"))
     with pytest.raises(NotProved):
         job.tune(["sqr"], 0.01, tmp_path, **options)
     (tmp_path / "icelake" / f"{SQR}.history.json").unlink()

@@ -11,7 +11,7 @@ import pytest
 from gen_support import ROOT, model
 
 from forge25519.gen.curves.catalogue import ROUTINES
-from forge25519.gen.pipeline import generate, quietly
+from forge25519.gen.pipeline import generate
 from forge25519.gen.search import modelled, walk
 from forge25519.gen.search.scouts import Dispatch, scouting
 from forge25519.gen.workers import workers
@@ -19,7 +19,7 @@ from forge25519.verify.algebra import judge
 from forge25519.verify.api import verify_file
 from forge25519.verify.cores import cores, using
 from forge25519.verify.errors import InputError
-from forge25519.verify.report import NotProved, Report, Undecided, Verdict
+from forge25519.verify.report import NotProved, Report, Undecided, Verdict, quietly
 
 FORMULAS = """from forge25519.gen.dsl import Word, kernel
 @kernel

@@ -7,7 +7,8 @@ from gen_support import model
 
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.dsl import U256, Bit, Fe, kernel, repeat, select
-from forge25519.gen.pipeline import Planned, prove
+from forge25519.gen.planning import Planned
+from forge25519.gen.proving import prove
 from forge25519.gen.source import routine_for
 from forge25519.verify import api
 from forge25519.verify.api import verify_file

@@ -5,7 +5,8 @@ from gen_support import model
 
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.dsl import Fe, kernel
-from forge25519.gen.pipeline import Planned, prove
+from forge25519.gen.planning import Planned
+from forge25519.gen.proving import prove
 from forge25519.gen.source import routine_for
 from forge25519.verify.api import verify_file
 from forge25519.verify.errors import InputError
