@@ -1,5 +1,6 @@
 """Loads a user's formulas from a Python file, as routines that every command takes."""
 
+import linecache
 import runpy
 import sys
 import traceback
@@ -12,13 +13,13 @@ from pathlib import Path
 from forge25519.gen.curves.catalogue import BATCHES, ROUTINES, find_routines
 from forge25519.gen.dsl import Kernel
 from forge25519.gen.dsl.graph import Op
-from forge25519.gen.dsl.kernel import scopes_of
+from forge25519.gen.dsl.kernel import ResultError, scopes_of
 from forge25519.gen.dsl.modular import ModularKernel
 from forge25519.gen.files import MAX_BYTES
 from forge25519.gen.lower.packing import can_pack
 from forge25519.gen.placement import Abreast
 from forge25519.gen.routine import Formula, Routine
-from forge25519.gen.symbols import name_apart, objection
+from forge25519.gen.symbols import name_apart, objection, respell_arguments
 from forge25519.verify.contracts import KNOWN
 from forge25519.verify.errors import InputError, unknown
 
@@ -59,6 +60,7 @@ def routine_for(kernel: Kernel, source: Path | None = None) -> UserRoutine:
         example = "fe_formula" if objection(f"fe_{kernel.name}", ()) else f"fe_{kernel.name}"
         raise InputError(f"{place}the name {kernel.name!r} {reason}; rename the kernel, say to {example}")
 
+    kernel = respell_arguments(kernel)
     output, nodes = name_apart(kernel, "out"), chain(*scopes_of(kernel.nodes))
     # Clearing the stack costs little beside a loop or an inversion, as with the built-in routines.
     is_long = any(node.op in (Op.LOOP, Op.INVERT) for node in nodes)
@@ -103,7 +105,10 @@ def _describe(error: BaseException, source: Path) -> str:
         frames = [each for each in traceback.extract_tb(error.__traceback__) if Path(each.filename).is_file()]
         own = [each for each in frames if Path(each.filename).absolute().parent == source.absolute().parent]
         file, number, line = (own[-1].filename, own[-1].lineno, own[-1].line) if own else (source, 1, "")
-        plain = type(error) in (TypeError, ValueError, IndexError, NameError) and str(error)
+        if isinstance(error, ResultError) and error.place and error.place[0] == file:
+            number = error.place[1]
+            line = linecache.getline(file, number or 1)
+        plain = type(error) in (TypeError, ResultError, ValueError, IndexError, NameError) and str(error)
         message = plain or traceback.format_exception_only(error)[-1].strip()
     return f"{file}:{number or 1}: {message}\n    {(line or '').strip()[:200]}".rstrip()
 

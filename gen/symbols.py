@@ -4,6 +4,7 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Collection
+from dataclasses import replace
 from itertools import chain
 
 from forge25519.gen.dsl.graph import Op
@@ -69,6 +70,17 @@ class Names:
             name = f"{stem.rstrip('_')}_{self._last[stem]}"
         self._last[name] = 1
         return name
+
+
+def respell_arguments(kernel: Kernel) -> Kernel:
+    """The same kernel, with names that C takes for the arguments that hold several numbers."""
+    names = Names()
+    for parameter in kernel.parameters:
+        if not parameter.array:
+            names.take(parameter.node.name)
+    arrays = dict.fromkeys(parameter.array for parameter in kernel.parameters)
+    spelt = {array: array and names.take(array) for array in arrays}
+    return replace(kernel, parameters=tuple(replace(p, array=spelt[p.array]) for p in kernel.parameters))
 
 
 def name_apart(kernel: Kernel, output: str) -> str:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import dis
 import inspect
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, get_args, get_type_hints
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 from forge25519.gen.dsl.evaluate import evaluate
 from forge25519.gen.dsl.graph import Kind, Node, Op, P, gather
@@ -89,9 +90,24 @@ class Kernel:
         return word - 2**64 * (self.is_signed and word >> 63)
 
     def _values(self, arguments: Sequence[Any]) -> dict[Node, int]:
-        values = dict(zip((each.node for each in self.parameters), flattened(arguments), strict=True))
+        numbers = flattened(arguments)
+        if len(numbers) != len(self.parameters) or not all(isinstance(each, int) for each in numbers):
+            names = ", ".join(each.node.name for each in self.parameters)
+            raise TypeError(f"outside a formula, {self.name} takes an integer for each of {names}")
+        values = dict(zip((each.node for each in self.parameters), numbers, strict=True))
         evaluate(self.nodes, values)
         return values
+
+
+class ResultError(TypeError):
+    """A mistake in what a formula returned. Its frame is gone by then, so this keeps the place."""
+
+    def __init__(self, message: str, formula: Callable[..., object]) -> None:
+        super().__init__(message)
+        code = getattr(formula, "__code__", None)
+        steps = dis.get_instructions(code) if code else ()
+        returns = {s.positions.lineno for s in steps if s.opname.startswith("RETURN") and s.positions}
+        self.place = (code.co_filename, returns.pop()) if code and len(returns) == 1 else None
 
 
 def flattened(value: Any) -> list[Any]:
@@ -101,6 +117,8 @@ def flattened(value: Any) -> list[Any]:
 
 def kernel(formula: Callable[..., object]) -> Kernel:
     """Trace a function whose arguments are annotated Fe, Reduced, Word, U256 or a NamedTuple of those."""
+    if isinstance(formula, Kernel):
+        raise TypeError(f"{formula.name} is a kernel already; write @kernel once, straight above the function")
     annotations = get_type_hints(formula, include_extras=True)
     names = inspect.signature(formula).parameters
     if any(each.kind > each.POSITIONAL_OR_KEYWORD for each in names.values()):
@@ -112,14 +130,12 @@ def kernel(formula: Callable[..., object]) -> Kernel:
         result = formula(*(value for value, _ in arguments))
     finally:
         tracing.reset(outer)
-    returned, is_signed = None, False
-    if isinstance(result, Returning):
-        result, (returned, is_signed) = result.results, returned_word(result.value)
     if result is None:
         raise TypeError(f"{formula.__name__} returns nothing; return a field element or a tuple of them")
-    outputs = tuple((each if isinstance(each, Packed) else Fe.of(each)).node for each in flattened(result))
-    if not outputs:
-        raise TypeError(f"{formula.__name__} must return at least one field element")
+    try:
+        outputs, returned, is_signed = _results(result)
+    except TypeError as error:
+        raise ResultError(f"in what {formula.__name__} returns: {error}", formula) from error
     nodes, escaped = gather((*(p.node for p in parameters), *outputs, *filter(None, [returned])), None)
     if escaped:
         raise TypeError("a value computed inside a loop is used after it; return it as part of the state")
@@ -131,28 +147,42 @@ def kernel(formula: Callable[..., object]) -> Kernel:
     return Kernel(formula.__name__, summary, parameters, nodes, outputs, formula, returned, is_signed)
 
 
+def _results(result: object) -> tuple[tuple[Node, ...], Node | None, bool]:
+    """The outputs, the return value, and whether that is signed."""
+    returned, is_signed = None, False
+    if isinstance(result, Returning):
+        result, (returned, is_signed) = result.results, returned_word(result.value)
+    outputs = tuple((each if isinstance(each, Packed) else Fe.of(each)).node for each in flattened(result))
+    if not outputs:
+        raise TypeError("it must return at least one field element")
+    return outputs, returned, is_signed
+
+
 def _argument(position: int, name: str, annotation: Any) -> tuple[object, list[Parameter]]:
     """What the formula is given for one argument, and the inputs in that."""
 
     def traced(parameter: Parameter) -> Traced:
         return (Fe if parameter.node.kind is Kind.FIELD else U256)(parameter.node)
 
-    if not hasattr(annotation, "_fields"):
-        parameter = _parameter(position, name, annotation)
+    if not (isinstance(annotation, type) and hasattr(annotation, "_fields")):
+        fault = f"argument {name} must be annotated Fe, Reduced, Word, U256, Bytes or a NamedTuple"
+        parameter = _parameter(position, name, annotation, fault)
         return traced(parameter), [parameter]
+    fault = f"the fields of argument {name} must be annotated Fe, Reduced or U256"
     parameters = [
-        replace(_parameter(position, f"{name}_{part}", kind), place=place, array=name)
+        replace(_parameter(position, f"{name}_{part}", kind, fault), place=place, array=name)
         for place, (part, kind) in enumerate(get_type_hints(annotation, include_extras=True).items())
     ]
     if not parameters or any(parameter.bound.by_value for parameter in parameters):
-        raise TypeError(f"the fields of argument {name} must be annotated Fe, Reduced or U256")
+        raise TypeError(fault)
     return annotation(*map(traced, parameters)), parameters
 
 
-def _parameter(position: int, name: str, annotation: object) -> Parameter:
-    base, bound, *_ = get_args(annotation) or (annotation, AtMost(ALL_BITS))
+def _parameter(position: int, name: str, annotation: object, fault: str) -> Parameter:
+    is_annotated = get_origin(annotation) is Annotated
+    base, bound, *_ = get_args(annotation) if is_annotated else (annotation, AtMost(ALL_BITS))
     if base not in (Fe, U256) or not isinstance(bound, AtMost):
-        raise TypeError(f"argument {name} must be annotated Fe, Reduced, Word or U256")
+        raise TypeError(fault)
     return Parameter(
         Node(Op.INPUT, Kind.FIELD if base is Fe else Kind.INTEGER, (), position, name=name), bound
     )

@@ -1,5 +1,6 @@
 """Tables: entries chosen by secret bits, and constants that change from round to round."""
 
+import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar, overload
 
@@ -14,11 +15,15 @@ class Constants:
     """Field elements that are indexed by an integer, or by a loop's round."""
 
     def __init__(self, values: Iterable[int]) -> None:
-        self._values = [value % P for value in values]
+        given = list(values)
+        for value in given:
+            if not isinstance(value, int):
+                raise TypeError(f"Constants holds integers, not {type(value).__name__}")
+        self._values = [value % P for value in given]
 
     def __getitem__(self, index: int | Round) -> Fe:
         if not isinstance(index, Round):
-            return Fe.of(self._values[index])
+            return Fe.of(self._values[operator.index(index)])
         for position in index.values.values():
             if not 0 <= position < len(self._values):
                 raise IndexError(f"there is no constant {position} in a table of {len(self._values)}")
@@ -36,6 +41,12 @@ def lookup(table: Sequence[Any], bits: Sequence[Bit]) -> Any:
 
     Lone elements go through a tree of selects. Tuples, such as points, share one index and are scanned.
     """
+    if not isinstance(table, Sequence):
+        raise TypeError(f"a table is a list of field elements or of tuples, not {type(table).__name__}")
+    if not isinstance(bits, Sequence) or not all(isinstance(bit, Bit) for bit in bits):
+        raise TypeError("an index is a list of Bits, such as [k[0], k[1]] of a U256")
+    if len({len(entry) if isinstance(entry, tuple) else None for entry in table}) > 1:
+        raise TypeError("a table's entries must all be field elements, or all be tuples of one length")
     if len(table) != 2 ** len(bits):
         raise ValueError(f"{len(bits)} index bits need {2 ** len(bits)} entries, not {len(table)}")
     if isinstance(table[0], tuple):
@@ -49,8 +60,6 @@ def lookup(table: Sequence[Any], bits: Sequence[Bit]) -> Any:
 def _scanned(column: Sequence[Fe | int], bits: Sequence[Bit]) -> Fe:
     if len(bits) > MAX_INDEX_BITS:
         raise ValueError(f"a table of tuples has at most {2**MAX_INDEX_BITS} entries; split it")
-    if not all(isinstance(bit, Bit) for bit in bits):
-        raise TypeError("an index is a list of Bits, such as [k[0], k[1]] of a U256")
     entries = [Fe.of(entry).node for entry in column]
     if len({bit.node for bit in bits if bit.node.op is not Op.CONSTANT}) < max(1, len(bits)):
         return lookup(column, bits)  # some indices cannot occur

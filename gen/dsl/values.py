@@ -15,6 +15,7 @@ from forge25519.gen.dsl.limits import MAX_OPERATIONS, MAX_TRACED
 INTEGER_BITS = 256
 ALL_BITS = 2**INTEGER_BITS - 1
 _ONE_STEP = "every round runs the same step, so it cannot test the round; split the loop, or use `for`"
+_ONLY_PICKS = "a round only picks a bit or one of some Constants, at a position such as k[5 * t + 2]"
 
 
 @dataclass
@@ -53,7 +54,9 @@ class Traced:
         raise TypeError("a formula cannot branch on a secret; use select() or cswap()")
 
     def __eq__(self, other: object) -> NoReturn:
-        raise TypeError("a formula cannot compare secrets; use select() or cswap()")
+        raise TypeError("a formula cannot compare secrets; use select() on a Bit, such as is_zero(a - b)")
+
+    __lt__ = __le__ = __gt__ = __ge__ = __eq__
 
     def __index__(self) -> NoReturn:
         raise TypeError("a formula cannot use a secret as a Python number or index; use lookup()")
@@ -68,7 +71,8 @@ class Fe(Traced):
         if isinstance(value, Fe):
             return value
         if not isinstance(value, int):
-            raise TypeError(f"expected a field element or an integer, not {type(value).__name__}")
+            remedy = next((f"; {text}" for kind, text in _REMEDIES.items() if isinstance(value, kind)), "")
+            raise TypeError(f"expected a field element or an integer, not {type(value).__name__}{remedy}")
         return Fe(trace(Op.CONSTANT, Kind.FIELD, value=value % P))
 
     def __add__(self, other: Fe | int) -> Fe:
@@ -163,6 +167,14 @@ class Round:
     def __eq__(self, other: object) -> NoReturn:
         raise TypeError(_ONE_STEP)
 
+    __lt__ = __le__ = __gt__ = __ge__ = __eq__
+
+    def __index__(self) -> NoReturn:
+        raise TypeError(_ONLY_PICKS)
+
+    def __rsub__(self, other: int) -> NoReturn:
+        raise TypeError("a round cannot be subtracted; reverse the loop's range")
+
     def __add__(self, offset: int) -> Round:
         return replace(self, offset=self.offset + operator.index(offset))
 
@@ -170,7 +182,9 @@ class Round:
         return self + -offset
 
     def __mul__(self, scale: int) -> Round:
-        if operator.index(scale) < 1:
+        if not isinstance(scale, int):
+            raise TypeError(_ONLY_PICKS)
+        if scale < 1:
             raise ValueError("a round can only be multiplied by a positive integer; reverse the loop's range")
         return replace(self, offset=self.offset * scale, scale=self.scale * scale)
 
@@ -196,6 +210,8 @@ class U256(Traced):
 
     def __getitem__(self, position: int | Round) -> Bit:
         """The bit at a public position."""
+        if isinstance(position, slice):
+            raise TypeError("a U256 has no slices; write [k[i] for i in range(n)]")
         if isinstance(position, Round):
             reach = [min(position.values.values()), max(position.values.values())]
             node = trace(Op.ROUND_BIT, Kind.BIT, self.node, position.node, value=position.offset)
@@ -214,6 +230,14 @@ class U256(Traced):
         while node.op is Op.AND:
             node, free = node.args[0], free & node.value
         return Fe(trace(Op.TO_FIELD, Kind.FIELD, self.node)) if free else Fe.of(0)
+
+
+_REMEDIES = {
+    Bit: "select(bit, 1, 0) makes one of a Bit",
+    U256: "k.mod_p() makes one of a U256",
+    Round: _ONLY_PICKS,
+    tuple: "take its fields one at a time, or spread them with *",
+}
 
 
 def invert(x: Fe | int) -> Fe:

@@ -8,6 +8,7 @@ import shlex
 import sys
 from contextlib import nullcontext
 from dataclasses import replace
+from typing import NamedTuple
 
 import pytest
 from formulas import P, random_program
@@ -17,7 +18,8 @@ from native_support import run_command
 from forge25519.bench.cpu import host_cpu
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import ROUTINES
-from forge25519.gen.dsl import kernel
+from forge25519.gen.dsl import Fe, kernel
+from forge25519.gen.emit import prototype
 from forge25519.gen.pipeline import generate
 from forge25519.gen.planning import Planned
 from forge25519.gen.proving import prove
@@ -143,6 +145,30 @@ alias = mul
     assert code(P + 1, 2, 3, 4, 5, 6, 7) == (2**300 % P, 1, 1, P - 1, 4, 10, 7)
 
 
+def test_an_array_is_respelt_where_c_needs_that():
+    class Pair(NamedTuple):
+        x: Fe
+        y: Fe
+
+    def pairs(int: Pair, λ: Pair, lamda: Fe):
+        return int.x * λ.y + lamda
+
+    assert prototype(routine_for(kernel(pairs))) == (
+        "void pairs(uint64_t out[4], const uint64_t int_[8], const uint64_t lamda_2[8], "
+        "const uint64_t lamda[4]);"
+    )
+
+
+def test_a_files_batches_are_left_out_for_a_model_without_ifma(forge, tmp_path):
+    source = write(tmp_path, "@kernel\ndef f(a):\n    return a\nf_x8 = batched(f)\n")
+    for command in ["generate"], ["tune", "--judge", "model", "--budget", "0.01"]:
+        words = *command, "--uarch", "x86-64", "--source", source, "--jobs", 1
+        status, printed, notes = forge(*words)
+        assert (status, "f_x8" in printed, "Leaving out f_x8" in notes) == (0, False, True)
+        status, _, notes = forge(*words, "--kernel", "f", "--kernel", "f_x8")
+        assert (status, notes.startswith("error: f_x8 needs AVX-512 IFMA")) == (2, True)
+
+
 @pytest.mark.parametrize(
     ("text", "line", "message"),
     [
@@ -152,6 +178,27 @@ alias = mul
         ("@kernel\ndef f(a):\n    return a * 0.5\n", 4, "not float"),
         ("@kernel\ndef f(a):\n    a * a\n", 2, "returns nothing"),
         ("@kernel\ndef f(a: int):\n    return a\n", 2, "must be annotated"),
+        ("@kernel\ndef f(a: list[Fe]):\n    return a\n", 2, "or a NamedTuple"),
+        ("@kernel\n@kernel\ndef f(a):\n    return a\n", 2, "is a kernel already"),
+        ("@batched\n@kernel\ndef f(a):\n    return invert(a)\n", 2, "which a batch cannot"),
+        ("@kernel\ndef f(a, b):\n    return a\nf(1)\n", 5, "an integer for each of a, b"),
+        *(
+            (f"@kernel\ndef f(k: U256, a):\n    b = a * a\n    return {result}\n", 5, message)
+            for result, message in {
+                "b, is_zero(a)": "select(bit, 1, 0)",
+                "k": "k.mod_p()",
+                "Returning(b, a)": "chosen among constants",
+                "select(a < b, a, b)": "cannot compare",
+                "select(k[0], (a, b), (b, a))": "one at a time",
+                "lookup([(a, b), (a,)], [k[0]])": "tuples of one length",
+                "lookup([(a, b), (b, a)], k[0])": "a list of Bits",
+                "lookup([a, b], k[:1])": "no slices",
+                "lookup({0: a, 1: b}, [k[0]])": "not dict",
+                "repeat(range(2), lambda t, y: (y * Constants([1, 0.5])[t],), a)": "holds integers",
+                "repeat(range(2), lambda t, y: (y * [3, 5][t],), a)": "only picks",
+                "repeat(range(2), lambda t, y: (select(k[1 - t], y, b),), a)": "reverse the loop",
+            }.items()
+        ),
         ("@kernel\ndef f(*a):\n    return a\n", 2, "must name each argument"),
         ("\nimport absent_module\n", 3, "ModuleNotFoundError"),
         ("raise SystemExit(0)\n", 2, "SystemExit"),
