@@ -7,6 +7,7 @@ from pathlib import Path
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.catalogue import BATCHES
 from forge25519.gen.fields.ifma import Ifma
+from forge25519.gen.lower.routine import lower
 from forge25519.gen.manifest import Manifest
 from forge25519.gen.options import NO_OPTIONS, Options
 from forge25519.gen.planning import Planned, Saved, plan_from, saved_plan
@@ -53,7 +54,7 @@ def generate(
     NotProved if a check fails; either way that model's folder is unchanged.
     """
     models, routines = find_models(uarch), load_routines(kernels, source)
-    wanted = _by_model(models, routines, options, with_batches=not kernels and source is None)
+    wanted = by_model(models, routines, options, progress, named=bool(kernels), built_in=source is None)
     models = [model for model in models if wanted[model.name]]
     for model in models:
         check_folder(out / model.name)
@@ -77,13 +78,23 @@ def generate(
     return [manifests[model.name] for model in models]
 
 
-def _by_model(
-    models: Sequence[Model], routines: list[Routine], options: Options, *, with_batches: bool
+def by_model(
+    models: Sequence[Model],
+    routines: list[Routine],
+    options: Options,
+    progress: Progress,
+    *,
+    named: bool,
+    built_in: bool = False,
 ) -> dict[str, list[Routine]]:
-    """Only models with IFMA get batch kernels. If there is none, asking for one is an error in lowering."""
+    """Only models with IFMA get batch kernels. If there is none, asking for one is an error."""
     capable = [model for model in models if Ifma.features <= model.with_options(options).features]
-    plain = [routine for routine in routines if routine.kernel.items == 1 or not capable]
-    every = [*BATCHES.values(), *routines] if capable and with_batches else routines
+    plain = [routine for routine in routines if routine.kernel.items == 1]
+    for batch in (routine for routine in routines if routine.kernel.items > 1 and not capable):
+        if named or not plain:
+            lower(batch, models[0].with_options(options), {})  # which refuses it, before any search
+        progress(f"Leaving out {batch.kernel.name}, which needs AVX-512 IFMA", 0.0)
+    every = [*BATCHES.values(), *routines] if capable and built_in and not named else routines
     return {model.name: every if model in capable else plain for model in models}
 
 

@@ -107,7 +107,7 @@ def _describe(error: BaseException, source: Path) -> str:
         file, number, line = (own[-1].filename, own[-1].lineno, own[-1].line) if own else (source, 1, "")
         if isinstance(error, ResultError) and error.place and error.place[0] == file:
             number = error.place[1]
-            line = linecache.getline(file, number or 1)
+            line = linecache.getline(str(file), number or 1)
         plain = type(error) in (TypeError, ResultError, ValueError, IndexError, NameError) and str(error)
         message = plain or traceback.format_exception_only(error)[-1].strip()
     return f"{file}:{number or 1}: {message}\n    {(line or '').strip()[:200]}".rstrip()

@@ -11,7 +11,7 @@ from forge25519.bench.cpu import host_cpu
 from forge25519.gen.candidate import Candidate
 from forge25519.gen.history import Point
 from forge25519.gen.options import NO_OPTIONS, Goal, Options
-from forge25519.gen.pipeline import JOBS_PER_MODEL
+from forge25519.gen.pipeline import JOBS_PER_MODEL, by_model
 from forge25519.gen.plan import Plan, plan_name
 from forge25519.gen.planning import Planned, find_plan
 from forge25519.gen.proving import prove
@@ -70,6 +70,7 @@ def tune(
     model = _model_to_tune(uarch, options, timed_here=judge == "hardware" and cluster is None)
     if not 0 < budget <= MOST_SECONDS:
         raise InputError(f"--budget is {budget}; give more than 0 and at most {MOST_SECONDS} seconds")
+    routines = by_model([model], routines, options, progress, named=bool(kernels))[model.name]
     check_folder(folder := out / model.name)
     journals = [Journal(folder, routine.kernel.name, fresh=fresh) for routine in routines]
     with workers(jobs, cluster, most=JOBS_PER_MODEL) as pool:
