@@ -3,6 +3,7 @@
 import re
 import runpy
 import shlex
+from itertools import takewhile
 
 import pytest
 from gen_support import ROOT
@@ -30,13 +31,19 @@ def spans(text):
     return [" ".join(span.split()) for span in re.findall(r"`([^`]+)`", FENCED.sub("", text))]
 
 
+def shell_words(line):
+    """The words of the first command in a line."""
+    lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    return list(takewhile(lambda word: not word.startswith(tuple(";&|<>")), lexer))
+
+
 def commands(text):
     """The words after each `forge25519` in a shell block or a span, with values for what stands for one."""
     shell = "\n".join([*blocks(text, "sh", ""), *spans(text)]).replace("\\\n", " ")
     for pattern, value in STAND_INS.items():
         shell = re.sub(pattern, value, shell)
-    found = re.findall(r"(?:^|[\s/])forge25519 +([a-z][^\n;&|>]*)", shell)
-    return [shlex.split(line, comments=True) for line in found]
+    return list(map(shell_words, re.findall(r"(?:^|[\s/])forge25519 +(?=([a-z].*))", shell)))
 
 
 def check(name, *words):
@@ -62,6 +69,8 @@ def test_commands_parse(page):
 @each_page
 def test_options_in_prose_exist(page):
     known = {name for c in COMMANDS.values() for p in c.params for name in (*p.opts, *p.secondary_opts)}
+    for script in ROOT.glob("tests/*/*.py"):
+        known.update(re.findall(r'add_argument\("(--[\w-]+)"', script.read_text()))
     assert {span.split()[0] for span in spans(page.read_text()) if re.match(r"--\w", span)} <= known
 
 
