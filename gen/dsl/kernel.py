@@ -118,9 +118,7 @@ def flattened(value: Any) -> list[Any]:
 def kernel(formula: Callable[..., object]) -> Kernel:
     """Trace a function whose arguments are annotated Fe, Reduced, Word, U256 or a NamedTuple of those."""
     if isinstance(formula, Kernel):
-        raise TypeError(
-            f"{formula.name} is a kernel already; write @kernel once, just above the function"
-        )
+        raise TypeError(f"{formula.name} is a kernel already; write @kernel once, just above the function")
     annotations = get_type_hints(formula, include_extras=True)
     names = inspect.signature(formula).parameters
     if any(each.kind > each.POSITIONAL_OR_KEYWORD for each in names.values()):
