@@ -86,7 +86,7 @@ def verify_program(
     """Prove a function that has already been decoded."""
     prover, progress = prover or Prover(), progress or (lambda what, done: None)
     function = program.function
-    program = in_lockstep(program) if contract.items > 1 else program
+    decoded, program = program, in_lockstep(program) if contract.items > 1 else program
     report = Report(
         function.name, contract.name, Verdict.UNDECIDED, "", (), (), function.sha256, function.size, ()
     )
@@ -115,7 +115,7 @@ def verify_program(
     except Undecided as stop:
         if is_spread:  # again, in order, so that it is the first fault that is reported
             with using(1):
-                return verify_program(program, contract, hints, features, prover, progress)
+                return verify_program(decoded, contract, hints, features, prover, progress)
         near = "" if stop.instruction is None else f" (see {program.describe(stop.instruction)})"
         report = replace(report, reason=f"{stop}{near}")
     else:

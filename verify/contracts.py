@@ -129,7 +129,8 @@ def _describe(layout: Layout) -> str:
     if layout.radix != 64 and layout.maximum > P:
         return f"in radix 2^{layout.radix} with limbs below 2^{layout.word_max[0].bit_length()}"
     named = {modulus - 1: f"below {name}" for modulus, name in MODULI.items()} | {P: "up to p"}
-    limit = named.get(layout.maximum, f"below 2^{layout.maximum.bit_length()}")
+    most = layout.maximum
+    limit = named.get(most, f"up to {most:#x}" if most & most + 1 else f"below 2^{most.bit_length()}")
     return limit if layout.radix == 64 else f"{limit} in radix 2^{layout.radix}"
 
 

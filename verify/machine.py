@@ -91,7 +91,10 @@ class Machine(ABC):
         """Place the arguments as a caller would."""
 
     def rewrite_registers(self, rewrite: Callable[[str, Word, int], Word]) -> None:
-        """Replace each register and flag by `rewrite(name, word, width)`. Subclasses add their vectors."""
+        """Replace each register and flag by `rewrite(name, word, width)`.
+
+        Subclasses add their vectors. No two words may share a name.
+        """
         for name, word in self.registers.items():
             if not isinstance(word, Pointer):
                 self.registers[name] = rewrite(name, word, 64)

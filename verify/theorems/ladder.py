@@ -92,7 +92,9 @@ def follow_ladder(
         possible = [set(FORMS) for _ in nodes]
         near = [(scalar, at) for at in (t + 1, t, t - 1)]
         for bits in product(*((fixed[at],) if at in fixed else (0, 1) for _, at in near)):
-            case = {**dict(zip(near, bits, strict=True)), **given}
+            # A fixed bit is fixed in the RFC alone: the input's own may be anything, so nothing may read it.
+            free = {bit: value for bit, value in zip(near, bits, strict=True) if bit[1] not in fixed}
+            case = {**free, **given}
             program, leaves = _program(cones, nodes, known, case, subject)
             found = _forms(program, tuple(known[n] for n in leaves), bits, t == length - 1, t >= 0)
             possible = [a & b for a, b in zip(possible, found, strict=True)]

@@ -101,7 +101,9 @@ class Lockstep(X86):
 
     def rewrite_registers(self, rewrite: Callable[[str, Word, int], Word]) -> None:
         for name, number in _VECTORS.items():
-            self.vectors[number] = [rewrite(name, word, 64) for word in self.vectors[number]]
+            lanes = self.vectors[number]
+            places = [f"{name}[{lane}]" for lane in range(ITEMS)] if len(lanes) > 1 else [name]
+            self.vectors[number] = [rewrite(at, word, 64) for at, word in zip(places, lanes, strict=True)]
         Machine.rewrite_registers(self, rewrite)
 
     def peek_register(self, name: str) -> Word | None:
