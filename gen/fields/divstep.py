@@ -48,9 +48,8 @@ class Inversion:
         identity = [constant(BIAS + entry) for entry in (BIAS, 0, 0, BIAS)]
         first = [constant(ROUNDS - 1), constant(-1), f[0], g[0], *identity, *f, *g, *a, *b]
         title = f"Inversion: {ROUNDS} rounds of {STEPS} divsteps"
-        counter, d, low_f, low_g, *state = self.builder.open_loop("divsteps", title, ROUNDS, first)
+        counter, d, low_f, low_g, *state = self.engine.open_loop("divsteps", title, ROUNDS, first)
         d.stays_in_register = low_f.stays_in_register = low_g.stays_in_register = True
-        self.choices.block = self.builder.block.label
         last_matrix, f, g, a, b = (tuple(state[n : n + SIZE]) for n in range(0, len(state), SIZE))
 
         exact = self._apply_exactly(last_matrix, f, g, "f g")
@@ -63,19 +62,14 @@ class Inversion:
         self.trace.update(encoding=ENCODING, bias=BIAS, matrix=matrix, exact=exact, low=low)
         self.trace.update(coefficients=(next_a.words, next_b.words), coefficient_max=hex(COEFFICIENT_MAX))
         updates = [next_d, *low_words, *matrix, *next_f, *next_g, *next_a.words, *next_b.words]
-        self._at("next round")
+        self.engine.at("next round")
         self.engine.close_loop(counter, dict(zip((d, low_f, low_g, *state), updates, strict=True)))
 
-        self.choices.block = self.builder.start_block(
-            "inverse", "The last matrix, signed so that f = 1"
-        ).label
-        self._at("a")
+        self.engine.start_block("inverse", "The last matrix, signed so that f = 1")
+        self.engine.at("a")
         negated = [self.engine.subtract([constant(2 * BIAS)], [entry])[0][0] for entry in last_matrix[:2]]
         [inverse] = self._apply_mod_p(self.engine.select_by_sign(low_f, negated, last_matrix[:2]), a, b)
         return inverse
-
-    def _at(self, place: str) -> None:
-        self.builder.note = self.choices.place = place
 
     def _round(self, d: Value, low: Pair) -> tuple[Value, list[Value]]:
         """59 divsteps on the low words: the next d, and the biased matrix (u, v, q, r)."""
@@ -84,7 +78,7 @@ class Inversion:
         blocks: list[dict[str, object]] = []
         # The low words are never divided by 2^20, so each block reads further up.
         for n, (steps, done) in enumerate(zip(BLOCKS, accumulate(BLOCKS, initial=0), strict=False), start=1):
-            self._at(f"block {n}")
+            self.engine.at(f"block {n}")
             half_f = engine.plus(
                 engine.signed_field(low[0], done + 1, LOW_BITS - 1), 2 ** (LOW_BITS - 1 + steps)
             )
@@ -93,7 +87,7 @@ class Inversion:
             for _ in range(steps):
                 d, half_f, g = engine.divstep(d, half_f, g)
                 states.append((d, half_f, g))
-            self._at(f"matrix {n}")
+            self.engine.at(f"matrix {n}")
             rows = self._unpack(half_f, LOW_BITS - 1), self._unpack(g, LOW_BITS)
             entries = (*rows[0], *rows[1])
             blocks.append(
@@ -124,7 +118,7 @@ class Inversion:
         From fewer words, all but the top are right.
         """
         engine, size = self.engine, len(f)
-        self._at(place)
+        self.engine.at(place)
         numbers = [Natural(tuple(words), WRAP - 1 >> WORD_BITS * (SIZE - size)) for words in (f, g)]
         bias, _ = engine.add(f, g)
         signs = [engine.shift_right(words[-1], WORD_BITS - 1, signed=True) for words in (f, g)]
@@ -143,7 +137,7 @@ class Inversion:
 
     def _apply_mod_p(self, matrix: Sequence[Value], a: Pair, b: Pair) -> list[Natural]:
         """u a + v b mod p for each row."""
-        self._at("a b")
+        self.engine.at("a b")
         numbers = [Natural(tuple(words), COEFFICIENT_MAX) for words in (a, b)]
         bias = self.naturals.shift_left(self.naturals.add(*numbers), STEPS).number
         start = self.field.subtract(self.naturals.zero, bias, Need.LAZY)

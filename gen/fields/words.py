@@ -5,7 +5,18 @@ from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
 from forge25519.gen.choices import Choices
-from forge25519.gen.ir import WORD_BITS, WORD_MASK, Bank, Block, Builder, Instr, Value
+from forge25519.gen.ir import (
+    WORD_BITS,
+    WORD_BYTES,
+    WORD_MASK,
+    Address,
+    Bank,
+    Block,
+    Builder,
+    Instr,
+    Space,
+    Value,
+)
 from forge25519.gen.isa import Isa
 
 SIGN = WORD_BITS - 1
@@ -38,6 +49,13 @@ class Words(ABC):
         """Read a word from memory now, not where it is used."""
         return self.builder.emit(self.isa.loads[Bank.WORD], word)[0] if word.address else word
 
+    def write(self, output: Value, words: Sequence[Value]) -> None:
+        """Store the result behind the caller's pointer."""
+        for n, word in enumerate(words):
+            self.builder.store(
+                self.isa.stores[Bank.WORD], word, Address(Space.ARGUMENT, output, WORD_BYTES * n)
+            )
+
     def absolute_difference(self, a: Sequence[Value], b: Sequence[Value]) -> tuple[list[Value], Value]:
         """The words of |a - b|, and the secret bit a < b."""
         words, borrow = self.subtract(a, b)
@@ -54,6 +72,21 @@ class Words(ABC):
         return self.shift_right(
             self.shift_left(word, WORD_BITS - start - bits), WORD_BITS - bits, signed=True
         )
+
+    def at(self, place: str) -> None:
+        """Name what follows, both in the listing and in the plan's choices."""
+        self.builder.note = self.choices.place = place
+
+    def start_block(self, label: str, title: str) -> Block:
+        """Begin the next block, with choices of its own."""
+        self.choices.block = self.builder.start_block(label, title).label
+        return self.builder.block
+
+    def open_loop(self, label: str, title: str, rounds: int, first: Sequence[Value]) -> list[Value]:
+        """Begin a loop with choices of its own, and return its variables, which start as `first`."""
+        variables = self.builder.open_loop(label, title, rounds, first)
+        self.choices.block = self.builder.block.label
+        return variables
 
     def close_loop(self, counter: Value, updates: dict[Value, Value], rounds: int = 1) -> None:
         """Count down by the rounds of one pass, and go again unless that ends below 0."""

@@ -19,7 +19,7 @@ MOST_IN_REGISTERS = 24  # vectors of a loop's state
 
 def lower_batch(kernel: Kernel, words: Words, features: frozenset[str]) -> Facts:
     """Emit the kernel with the builder of the scalar engine, which counts the rounds."""
-    words.choices.block = words.builder.start_block("start", "From the arguments").label
+    words.start_block("start", "From the arguments")
     walk = _Walk(ItemLowering(Items(words, features)))
     walk.run(kernel)
     return walk.items.facts
@@ -40,7 +40,7 @@ class _Walk:
         self._nodes(kernel.nodes)
         words: list[Vector] = []
         for node in kernel.outputs:
-            builder.note = self.choices.place = node.name
+            items.words.at(node.name)
             words += items.integers[node] if node.op is Op.PACK else items.reduced(node).number
         if kernel.returned:
             builder.note = "return value"
@@ -86,9 +86,7 @@ class _Walk:
                 )
             ]
 
-        first = [builder.constant(len(loop.rounds) - 1), *(vector.value for vector in vectors(args))]
-        title = f"{loop.title or loop.name} Rounds {loop.rounds[0]} to {loop.rounds[-1]}."
-        counter, *variables = builder.open_loop(loop.name, title, len(loop.rounds), first)
+        counter, *variables = items.open_loop(loop, [vector.value for vector in vectors(args)])
         self._enter_block()
         counter.stays_in_register = True
         homes = ("registers", "stack") if len(variables) <= MOST_IN_REGISTERS else ("stack",)
@@ -107,20 +105,17 @@ class _Walk:
 
         outer = dict(items.elements), dict(items.reductions)  # what the body makes does not outlive it
         assume(loop.rounds[0])
-        items.rounds.update((node, (counter, loop.rounds)) for node in loop.body if node.op is Op.ROUND)
+        items.count_by(loop, counter, loop.rounds)
         self._nodes(loop.body)
         updates = [vector.value for vector in vectors(loop.next_state)]
-        builder.note = "next round"
-        self.engine.words.close_loop(counter, dict(zip(variables, updates, strict=True)))
+        items.close_loop(loop, counter, dict(zip(variables, updates, strict=True)))
 
         items.elements, items.reductions = outer
-        builder.start_block(f"after_{loop.name}", f"After the {loop.name} loop")
         self._enter_block()
         assume(loop.rounds[-1] + loop.rounds.step)
 
     def _enter_block(self) -> None:
-        self.choices.block, self.choices.place = self.builder.block.label, ""
-        self.items.indices = {}
+        self.choices.place, self.items.indices = "", {}
 
 
 def _is_multiplied(state: Node, loop: Loop) -> bool:

@@ -26,6 +26,7 @@ from forge25519.gen.lower.pairs import (
     record_single,
 )
 from forge25519.gen.lower.scalar import ScalarLowering
+from forge25519.gen.notation import written
 from forge25519.gen.placement import Pairing
 
 _EVEN_BITS = WIDTHS[0]
@@ -102,7 +103,7 @@ class HybridLimbs:
             )
 
     def result(self, state: Node, node: Node) -> None:
-        self.scalar.builder.note = self.scalar.choices.place = node.name
+        self.scalar.engine.at(node.name)
         single, engine = self.mover.single(self.held[state]), self.scalar.engine
         limbs = [
             Natural(
@@ -114,7 +115,7 @@ class HybridLimbs:
 
     def _from_words(self, node: Node) -> Single:
         scalar = self.scalar
-        scalar.builder.note = scalar.choices.place = node.name
+        scalar.engine.at(node.name)
         number, name = scalar.within(node, Need.TIGHT)
         columns = []
         for wide in unsaturated.split(number, scalar.field.naturals):  # 51 bits: an even limb and an odd one
@@ -208,6 +209,4 @@ class HybridLimbs:
         return field.narrow(field.multiply(a, b))
 
     def _formula(self, node: Node, a: str, b: str) -> str:
-        if node.op is Op.SELECT:
-            return f"ite({self.scalar.flags[node.args[0]].name}, {a}, {b})"
-        return str(node.op.value).format(a, b)
+        return written(node.op, *(self.scalar.flags[bit].name for bit in node.args[:-2]), a, b)

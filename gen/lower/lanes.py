@@ -26,6 +26,7 @@ from forge25519.gen.fields.unsaturated import (
 from forge25519.gen.ir import WORD_BITS, Value
 from forge25519.gen.lower.facts import Cut, Lane
 from forge25519.gen.lower.scalar import ScalarLowering
+from forge25519.gen.notation import written
 from forge25519.gen.placement import Either, Placement
 
 T = TypeVar("T")
@@ -45,7 +46,7 @@ class Row:
 
 def in_limbs(scalar: ScalarLowering, node: Node) -> tuple[list[Natural], str]:
     """The limbs of a value that the scalar engine has, and how hints refer to them."""
-    scalar.builder.note = scalar.choices.place = node.name
+    scalar.engine.at(node.name)
     number, name = scalar.within(node, Need.NARROW)
     parts = [
         part if part.max else Natural((scalar.engine.zero,), 0)
@@ -100,7 +101,7 @@ class LaneState:
             n.equation for n in self.loop.body if n.kind is Kind.FIELD and n.args
         ]
         for number, names in enumerate(self.placement.rows, start=1):
-            label = self.scalar.builder.note = self.scalar.choices.place = f"row{number}"
+            self.scalar.engine.at(label := f"row{number}")
             shown = (f"{name.if_set}|{name.if_clear}" if isinstance(name, Either) else name for name in names)
             self.scalar.builder.block.remarks.append(f"{label} = lanes ({', '.join(shown)})")
             cells = self._cells(names)
@@ -123,7 +124,7 @@ class LaneState:
 
     def result(self, state: Node, node: Node) -> None:
         [row], lane = self.rows, self.placement.state.index(state.name)
-        self.scalar.builder.note = self.scalar.choices.place = node.name
+        self.scalar.engine.at(node.name)
         self._words = self._words or [self.engine.to_words(limb.value) for limb in row.limbs]
         from_limbs(self.scalar, node, [(words[lane], PRODUCT_MAX) for words in self._words], row.names[lane])
 
@@ -186,7 +187,7 @@ class LaneState:
 
     def _formulas(self, texts: dict[Case, list[str]]) -> list[str]:
         def ite(bit: Node, a: str, b: str) -> str:
-            return f"ite({self.scalar.flags[bit].name}, {a}, {b})"
+            return written(Op.SELECT, self.scalar.flags[bit].name, a, b)
 
         return [self._by_case({case: texts[case][n] for case in self.cases}, ite) for n in range(LANES)]
 

@@ -41,14 +41,13 @@ class _Walk:
         self.arguments = {parameter.node: self.builder.argument() for parameter in kernel.parameters}
 
     def _start_block(self, label: str, title: str) -> Block:
-        block = self.builder.start_block(label, title)
-        self.engine.choices.block, block.is_aligned = block.label, False  # padding would run on every call
+        block = self.engine.start_block(label, title)
+        block.is_aligned = False  # padding would run on every call
         return block
 
     def _store(self, number: Natural) -> None:
-        self.builder.note, store = "result", self.engine.isa.stores[Bank.WORD]
-        for n, word in enumerate(list(map(self.engine.load, self.naturals.padded(number, SIZE)))):
-            self.builder.store(store, word, Address(Space.ARGUMENT, self.output, WORD_BYTES * n))
+        self.builder.note = "result"
+        self.engine.write(self.output, list(map(self.engine.load, self.naturals.padded(number, SIZE))))
 
     def straight(self) -> Facts:
         self._store(self.residues.reduce(self._number(self.kernel.outputs[0])))
@@ -67,7 +66,7 @@ class _Walk:
 
     def _product(self, node: Node, addend: Natural) -> Natural:
         a, b = map(self._number, node.args)
-        self.builder.note = self.engine.choices.place = node.name
+        self.engine.at(node.name)
         if levels := int(self.engine.choices.pick("karatsuba", karatsuba.LEVELS)):
             return self.naturals.add(karatsuba.multiply(self.naturals, a, b, levels), addend)
         rows = [Row(a.part(n, n + 1), b, n) for n in range(len(a.words))]
@@ -107,9 +106,10 @@ class _Walk:
     def _loop(self, residues: Residues, remainder: Natural, left: Value, pointer: Value) -> Block:
         """Append the `left` + 1 words below the pointer."""
         engine, builder = self.engine, self.builder
-        builder.open_loop("next_word", "Append the next word down, and reduce.", USUAL_LENGTH - SIZE, [])
-        loop, builder.note = builder.block, "append"
-        engine.choices.block, engine.choices.place, loop.is_aligned = loop.label, builder.note, False
+        engine.open_loop("next_word", "Append the next word down, and reduce.", USUAL_LENGTH - SIZE, [])
+        engine.at("append")
+        loop = builder.block
+        loop.is_aligned = False
         bias = f"2^{residues.bias.bit_length() - 1}"
         loop.remarks.append(
             f"invariant: remainder = the words read + {bias} (mod {self.kernel.modulus_name})"

@@ -32,15 +32,29 @@ class NodeLowering(Generic[Number, Word]):
     """Holds what each node has become so far."""
 
     def __init__(self, words: Words) -> None:
-        self.builder, self.choices, self.facts = words.builder, words.choices, Facts()
+        self.words, self.builder, self.choices, self.facts = words, words.builder, words.choices, Facts()
         self.elements: dict[Node, Element[Number]] = {}
         self.flags: dict[Node, Flag[Word]] = {}
         self.rounds: dict[Node, Rounds] = {}
 
     def begin(self, *nodes: Node) -> None:
         """Start on operations that share their instructions."""
-        self.builder.note = self.choices.place = "_".join(node.name for node in nodes)
+        self.words.at("_".join(node.name for node in nodes))
         self.builder.block.remarks += [node.equation for node in nodes if node.op is not Op.CONSTANT]
+
+    def open_loop(self, loop: Loop, first: Sequence[Value], copies: int = 1) -> list[Value]:
+        """Begin a loop with this many rounds a pass, and return its counter, then its variables."""
+        assert not len(loop.rounds) % copies
+        title = f"{loop.title or loop.name} Rounds {loop.rounds[0]} to {loop.rounds[-1]}."
+        title += f" Each pass does {copies}." * (copies > 1)
+        last = self.builder.constant(len(loop.rounds) - 1)
+        return self.words.open_loop(loop.name, title, len(loop.rounds) // copies, [last, *first])
+
+    def close_loop(self, loop: Loop, counter: Value, updates: dict[Value, Value], copies: int = 1) -> None:
+        """End the loop, and begin the block after it."""
+        self.builder.note = "next round"
+        self.words.close_loop(counter, updates, copies)
+        self.words.start_block(f"after_{loop.name}", f"After the {loop.name} loop")
 
     def count_by(self, loop: Loop, counter: Value, rounds: range) -> None:
         """Let the counter stand for the loop's round from here on."""

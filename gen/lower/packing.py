@@ -81,7 +81,7 @@ class Packing:
             row = self.rows.holders(node)[-1]
             if row.names[row.lanes.index(node)].isdigit() or any(limb.value.address for limb in row.limbs):
                 row = self.rows.record(row.lanes, row.limbs, row.names)
-            self.scalar.builder.note = self.scalar.choices.place = node.name
+            self.scalar.engine.at(node.name)
             if row not in self._words:
                 self._words[row] = [self.engine.to_words(limb.value) for limb in row.limbs]
             lane = row.lanes.index(node)

@@ -15,7 +15,7 @@ from forge25519.gen.fields.packed import Packed
 from forge25519.gen.fields.saturated import SIZE, Need
 from forge25519.gen.fields.words import Words
 from forge25519.gen.fields.x86 import Adx, Baseline
-from forge25519.gen.ir import WORD_BYTES, Address, Bank, Block, Builder, Function, Space, Value
+from forge25519.gen.ir import Bank, Block, Builder, Function, Value
 from forge25519.gen.lower.batch import lower_batch
 from forge25519.gen.lower.facts import Facts
 from forge25519.gen.lower.hybrid_limbs import HybridLimbs
@@ -112,7 +112,7 @@ class _Walk:
 
     def run(self) -> None:
         kernel, scalar, builder = self.formula.kernel, self.scalar, self.builder
-        self._start_block("start", "From the arguments")
+        self.engine.start_block("start", "From the arguments")
         output = builder.argument()
         for parameter in kernel.parameters:
             scalar.argument(parameter)
@@ -124,21 +124,15 @@ class _Walk:
             self._nodes(kernel.nodes, scalar.lower)
         words: list[Value] = []
         for node in kernel.outputs:
-            builder.note = self.choices.place = node.name
+            self.engine.at(node.name)
             number = scalar.integers.get(node) or scalar.within(node, Need.CANONICAL).number
             words += map(self.engine.load, scalar.field.naturals.padded(number, SIZE))
         builder.note = "result"
-        for n, word in enumerate(words):
-            builder.store(
-                self.engine.isa.stores[Bank.WORD], word, Address(Space.ARGUMENT, output, WORD_BYTES * n)
-            )
+        self.engine.write(output, words)
         if kernel.returned:
             builder.note = "return value"
             [word] = scalar.elements[kernel.returned].number.words
             [builder.function.returned] = builder.emit(self.engine.isa.moves[Bank.WORD], word)
-
-    def _start_block(self, label: str, title: str) -> None:
-        self.choices.block = self.builder.start_block(label, title).label
 
     def _nodes(self, nodes: Sequence[Node], lower_one: Callable[[Node], None]) -> None:
         for node in self._ordered(nodes):
@@ -182,7 +176,6 @@ class _Walk:
         state = self.states[loop] = self._state(loop, placed, captured)
         self.choices.place = ""
         copies = int(self.choices.here("unroll", COPIES)) if loop.name in self.formula.unrollable else 1
-        assert not len(loop.rounds) % copies
         self.choices.block = outside
         for node in captured:
             if node.kind is Kind.INTEGER:
@@ -190,14 +183,8 @@ class _Walk:
         bits = {
             old: new for old, new in zip(loop.state, loop.next_state, strict=True) if old.kind is Kind.BIT
         }
-        first = [builder.constant(len(loop.rounds) - 1), *(scalar.flags[initial[bit]].word for bit in bits)]
-
-        title = f"{loop.title or loop.name} Rounds {loop.rounds[0]} to {loop.rounds[-1]}."
-        title += f" Each pass does {copies}." * (copies > 1)
-        counter, *variables = builder.open_loop(
-            loop.name, title, len(loop.rounds) // copies, first + state.first(initial)
-        )
-        self.choices.block = builder.block.label
+        first = [*(scalar.flags[initial[bit]].word for bit in bits), *state.first(initial)]
+        counter, *variables = scalar.open_loop(loop, first, copies)
         for word in (counter, *variables[: len(bits)]):
             word.stays_in_register = isinstance(
                 state, LaneState | PackedState
@@ -221,14 +208,12 @@ class _Walk:
                 state.again()
             start, stop = (end + copy * loop.rounds.step for end in (loop.rounds.start, loop.rounds.stop))
             rounds = range(start, stop, loop.rounds.step)
-            scalar.rounds.update((node, (counter, rounds)) for node in loop.body if node.op is Op.ROUND)
+            scalar.count_by(loop, counter, rounds)
             self._nodes(state.nodes, state.lower)
             updates = [*(scalar.flags[new].word for new in bits.values()), *state.step()]
-        builder.note = "next round"
-        self.engine.close_loop(counter, dict(zip(variables, updates, strict=True)), copies)
+        scalar.close_loop(loop, counter, dict(zip(variables, updates, strict=True)), copies)
 
         scalar.elements = outer
-        self._start_block(f"after_{loop.name}", f"After the {loop.name} loop")
         assume(loop.rounds[-1] + loop.rounds.step, ())
 
     def _state(self, loop: Loop, placed: Placement | Pairing | None, captured: Sequence[Node]) -> State:

@@ -31,7 +31,7 @@ class Rows:
     def begin(self, pack: Pack) -> str:
         """Start on the instructions for one row, and return its label."""
         self._count += 1
-        label = self.builder.note = self.scalar.choices.place = f"row{self._count}"
+        self.scalar.engine.at(label := f"row{self._count}")
         shown = ", ".join(node.name if node else "-" for node in pack)
         self.builder.block.remarks.append(f"{label} = lanes ({shown})")
         return label

@@ -101,7 +101,7 @@ class ScalarLowering(NodeLowering[Natural, Value]):
         else:
             need = self._need(node)
             number = self._arithmetic(node, need)
-            self.builder.note = self.choices.place = node.name
+            self.engine.at(node.name)
             self.record(node, self.field.reduce(number, need), self.formula(node))
 
     def _is_only_tabled(self, node: Node) -> bool:

@@ -58,7 +58,7 @@ class WordState:
     def _words(self, sources: dict[Node, Node]) -> list[Value]:
         words: list[Value] = []
         for state, need in self.needs.items():
-            self.scalar.builder.note = self.scalar.choices.place = state.name
+            self.scalar.engine.at(state.name)
             words += self.scalar.field.naturals.padded(
                 self.scalar.within(sources[state], need).number, words_in(need)
             )
