@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 from itertools import product
+from typing import ClassVar
 
 from forge25519.gen.dsl.graph import Kind, Loop, Node, Op
 from forge25519.gen.fields import unsaturated
@@ -34,6 +35,8 @@ _EVEN_BITS = WIDTHS[0]
 
 class HybridLimbs:
     """The whole body of a paired loop. Its bits stay with the engine for words."""
+
+    spares_scalars: ClassVar[bool] = False
 
     def __init__(
         self, loop: Loop, pairing: Pairing, scalar: ScalarLowering, captured: Sequence[Node]

@@ -7,7 +7,7 @@ differs between those cases ends up in a shuffle's indices or in a mask.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from forge25519.gen.dsl.graph import Kind, Loop, Node, Op
 from forge25519.gen.fields.ifma import LANES, OPERAND_MAX, Ifma, Vector
@@ -66,6 +66,8 @@ def from_limbs(scalar: ScalarLowering, node: Node, limbs: Sequence[tuple[Value, 
 
 class LaneState:
     """The whole body of a placed loop, less its bits."""
+
+    spares_scalars: ClassVar[bool] = True
 
     def __init__(self, loop: Loop, placement: Placement, scalar: ScalarLowering, engine: Ifma) -> None:
         self.loop, self.placement, self.scalar, self.engine = loop, placement, scalar, engine

@@ -4,6 +4,7 @@ An inversion or a predicate, and all that follows from one, is left to the scala
 """
 
 from collections.abc import Iterable, Sequence
+from typing import ClassVar
 
 from forge25519.gen.dsl import Kernel
 from forge25519.gen.dsl.graph import Kind, Loop, Node, Op
@@ -165,6 +166,8 @@ def _levels(nodes: Sequence[Node]) -> list[list[Node]]:
 class PackedState:
     """A loop's field elements in rows, in the order in which it lists them."""
 
+    spares_scalars: ClassVar[bool] = True
+
     def __init__(self, loop: Loop, packing: Packing) -> None:
         self.loop, self.packing, self.rows = loop, packing, packing.rows
         self.nodes: Sequence[Node] = loop.body
@@ -201,9 +204,6 @@ class PackedState:
 
     def step(self) -> list[Value]:
         return self._values(self.next)
-
-    def again(self) -> None:
-        raise NotImplementedError("a packed loop is not unrolled")
 
     def result(self, state: Node, node: Node) -> None:
         self.rows.rename(next(row for row in self._held if state in row.lanes), state, node)

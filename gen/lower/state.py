@@ -1,7 +1,7 @@
 """How a loop's field elements are kept from one round to the next."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import ClassVar, Protocol, runtime_checkable
 
 from forge25519.gen.dsl.graph import Kind, Loop, Node
 from forge25519.gen.fields.naturals import Natural, words_in
@@ -15,6 +15,8 @@ _NEEDS = {"lazy": Need.LAZY, "carried": Need.TIGHT, "loose": Need.LOOSE}
 
 class State(Protocol):
     """The field elements of a loop, on one engine or another."""
+
+    spares_scalars: ClassVar[bool]  # so that the counter and the bits can stay in registers
 
     @property
     def nodes(self) -> Sequence[Node]:
@@ -32,15 +34,22 @@ class State(Protocol):
     def step(self) -> list[Value]:
         """Emit whatever of the body is left, and return the next state, within the same bounds."""
 
-    def again(self) -> None:
-        """Take the last step's result as the state, for another copy of the body."""
-
     def result(self, state: Node, node: Node) -> None:
         """After the loop, give `node` the last value of a state node."""
 
 
+@runtime_checkable
+class Unrollable(Protocol):
+    """A state whose loop can have several rounds in a pass."""
+
+    def again(self) -> None:
+        """Take the last step's result as the state, for another copy of the body."""
+
+
 class WordState:
     """Each element in four or five words, as the plan chooses."""
+
+    spares_scalars: ClassVar[bool] = False
 
     def __init__(self, loop: Loop, scalar: ScalarLowering, bounds: Sequence[str] = tuple(_NEEDS)) -> None:
         self.loop, self.scalar = loop, scalar
