@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from forge25519.gen.curves import field, roots
-from forge25519.gen.curves.edwards import Affine, Projective, add, cached
+from forge25519.gen.curves.edwards import Affine, Projective, add, cached, projective
 from forge25519.gen.curves.multiples import (
     SHORT_BITS,
     Method,
@@ -38,7 +38,7 @@ def curve25519_x25519base(scalar: U256) -> tuple[Fe, Fe]:
 
 def edwards25519_scalarmulbase(scalar: U256) -> Projective:
     """res := scalar B as (X, Y, Z), for the base point B of Ed25519"""
-    return Projective(*base_multiple(scalar, FIXED_BASE)[:3])
+    return projective(base_multiple(scalar, FIXED_BASE))
 
 
 def edwards25519_scalarmultriple(a: Short, A: Affine, r: Short, R: Affine, s: U256) -> Projective:
@@ -46,7 +46,7 @@ def edwards25519_scalarmultriple(a: Short, A: Affine, r: Short, R: Affine, s: U2
     terms = Term(a, odd_multiples(A, VARIABLE_BASE)), Term(r, odd_multiples(R, VARIABLE_BASE))
     # B's own tables allow wider windows, which take fewer additions than sharing the doublings would.
     variable = cached(combination(terms, SHORT_BITS, VARIABLE_BASE))
-    return Projective(*add(base_multiple(s, BESIDE_VARIABLE), variable)[:3])
+    return projective(add(base_multiple(s, BESIDE_VARIABLE), variable))
 
 
 def inverses(values: Sequence[Fe]) -> list[Fe]:

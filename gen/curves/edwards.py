@@ -61,6 +61,11 @@ def extended(point: Affine) -> Extended:
     return Extended(x, y, Fe.of(1), x * y)
 
 
+def projective(point: Extended) -> Projective:
+    """The point without T, which then is not computed."""
+    return Projective(*point[:3])
+
+
 def cached(point: Extended) -> Cached:
     """The point as an addend."""
     X, Y, Z, T = point
@@ -139,4 +144,4 @@ def edwards25519_epdouble(p1: Projective) -> Extended:
 @kernel
 def edwards25519_pdouble(p1: Projective) -> Projective:
     """p3 := 2 p1, for a point (X, Y, Z) of the curve"""
-    return Projective(*double(p1)[:3])
+    return projective(double(p1))

@@ -5,9 +5,9 @@ sign, and the others, complemented if it is negative, index a table of odd multi
 carries and no digit is zero.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, NamedTuple, TypeVar, cast
 
 from forge25519.gen.curves import tables
 from forge25519.gen.curves.edwards import (
@@ -22,6 +22,7 @@ from forge25519.gen.curves.edwards import (
     double,
     extended,
     negated_if,
+    projective,
 )
 from forge25519.gen.curves.x25519 import clamped
 from forge25519.gen.dsl import U256, AtMost, Constants, Fe, Kernel, Round, invert, kernel, lookup, repeat
@@ -30,6 +31,8 @@ from forge25519.gen.dsl.values import INTEGER_BITS
 
 SHORT_BITS = 131  # half of 8L's, with room for most lattices that are skewed
 Short = Annotated[U256, AtMost(2**SHORT_BITS - 1)]
+Points = TypeVar("Points")
+LookedAhead = tuple[list[Extended], list[Addend]]  # the accumulators, and the entry that each adds next
 
 
 class Method(NamedTuple):
@@ -54,18 +57,24 @@ def signed_entry(table: Sequence[Addend], scalar: U256, position: int | Round) -
     return negated_if(negative, lookup(table, [bit ^ negative for bit in low]))
 
 
-def _repeat(rounds: range, step: Callable[..., Any], name: str, points: Sequence[Any]) -> list[Any]:
-    """`repeat`, for a state that is a list of points."""
+def _repeat(rounds: range, step: Callable[[Round, Points], Points], name: str, first: Points) -> Points:
+    """`repeat`, for a state of points."""
 
-    def regrouped(coordinates: Sequence[Fe]) -> list[Any]:
-        remaining = iter(coordinates)
-        return [point._make(next(remaining) for _ in point) for point in points]
+    def regrouped(coordinates: Sequence[Fe]) -> Points:
+        return cast(Points, _shaped_like(first, iter(coordinates)))
 
     def flat_step(t: Round, *state: Fe) -> tuple[Fe, ...]:
         return tuple(flattened(step(t, regrouped(state))))
 
     flat_step.__name__, flat_step.__doc__ = name, step.__doc__
-    return regrouped(repeat(rounds, flat_step, *flattened(points)))
+    return regrouped(repeat(rounds, flat_step, *flattened(first)))
+
+
+def _shaped_like(model: object, coordinates: Iterator[Fe]) -> object:
+    """The next coordinates, nested in the same lists and tuples as the model's."""
+    if not isinstance(model, tuple | list):
+        return next(coordinates)
+    return getattr(model, "_make", type(model))(_shaped_like(part, coordinates) for part in model)
 
 
 def _total(points: Sequence[Extended]) -> Extended:
@@ -100,15 +109,15 @@ def base_multiple(scalar: U256, method: Method) -> Extended:
         """Add one window's entry."""
         return [add(point, entry(start, t)) for point, start in zip(points, starts, strict=True)]
 
-    def early_window(t: Round, state: list[Any]) -> list[Any]:
+    def early_window(t: Round, state: LookedAhead) -> LookedAhead:
         """Add an entry to each accumulator, while the next window's are looked up."""
-        return [*map(add, state[:2], state[2:]), *(entry(start, t) for start in starts)]
+        return list(map(add, *state)), [entry(start, t) for start in starts]
 
     points = list(map(first_point, starts))
     if not abreast:
         return _total(_repeat(range(rounds), window, "window", points))
-    state = _repeat(range(1, rounds), early_window, "window", [*points, *(entry(s, 0) for s in starts)])
-    return _total(list(map(add, state[:2], state[2:])))
+    state = _repeat(range(1, rounds), early_window, "window", (points, [entry(s, 0) for s in starts]))
+    return _total(list(map(add, *state)))
 
 
 def odd_multiples(point: Affine, method: Method) -> list[Addend]:
@@ -143,25 +152,26 @@ def combination(terms: Sequence[Term], bits: int, method: Method) -> Extended:
         return lookup(term.table[: 2 ** len(leftover)], [term.scalar[term.start + n] for n in leftover])
 
     def correction(term: Term) -> Addend:
-        point: Any = term.table[0]
+        point = term.table[0]
         minus, plus, product, *rest = point
         nothing = cached(IDENTITY)[: len(point)]
-        table: list[Addend] = [point._make((plus, minus, -product, *rest)), point._make(nothing)]
+        table = [type(point)(plus, minus, -product, *rest), type(point)(*nothing)]
         return lookup(table, [term.scalar[term.start]])
 
-    def doubling(t: Round, points: list[Any]) -> list[Any]:
+    def doubling(t: Round, points: Sequence[Projective]) -> Sequence[Projective]:
         """Double."""
-        return [Projective(*double(point)[:3]) for point in points]
+        return [projective(double(point)) for point in points]
 
-    def window(t: Round, points: list[Any]) -> list[Any]:
+    def window(t: Round, points: list[Extended]) -> list[Extended]:
         """Double once for each bit of a window, then add each term's entry."""
+        doubled: Sequence[Projective] = list(map(projective, points))
         if abreast:  # written out, so that the look-ups can hide behind the doublings
             for _ in range(width - 1):
-                points = doubling(t, points)
+                doubled = doubling(t, doubled)
         else:
-            points = _repeat(range(width - 1), doubling, "doubling", [Projective(*p[:3]) for p in points])
+            doubled = _repeat(range(width - 1), doubling, "doubling", doubled)
         return plus(
-            list(map(double, points)),
+            list(map(double, doubled)),
             lambda term: signed_entry(term.table, term.scalar, width * t + term.start + 1),
         )
 
@@ -219,6 +229,6 @@ def scalarmultriple(method: Method) -> Kernel:
             Term(s & 2**split - 1, base_multiples(0, method)),
             Term(s, base_multiples(split, method), split),
         )
-        return Projective(*combination(terms, SHORT_BITS, method)[:3])
+        return projective(combination(terms, SHORT_BITS, method))
 
     return kernel(edwards25519_scalarmultriple)

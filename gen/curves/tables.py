@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 from forge25519.gen.curves.edwards import (
     BASE,
@@ -25,8 +24,9 @@ def _sum(a: Extended, b: Extended) -> Extended:
     return Extended(*known(*add(a, cached(b))))
 
 
-def _normalised(point: Any) -> Extended:
-    Z_inverse = pow(point.Z, -1, P)
+def _normalised(point: Extended) -> Extended:
+    [Z] = known(point.Z)
+    Z_inverse = pow(Z, -1, P)
     return Extended(*known(*(coordinate * Z_inverse for coordinate in point)))
 
 
