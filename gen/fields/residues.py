@@ -52,13 +52,13 @@ class Residues:
             return self._reduce_short(a)
         remainder = self.start(a.part(len(a.words) - SIZE))
         for n in reversed(range(len(a.words) - SIZE)):
-            self._note(f"word_{n}")
+            self.naturals.engine.at(f"word_{n}")
             remainder = self.append(remainder, a.words[n])
         return self.finish(remainder)
 
     def start(self, a: Natural) -> Natural:
         """The biased remainder of four words."""
-        self._note("top_words")
+        self.naturals.engine.at("top_words")
         engine, (*low, top) = self.naturals.engine, a.words
         multiple = self._top_multiple(top)
         raised = engine.bitwise("or", top, 1 << self._top_bit)
@@ -77,7 +77,7 @@ class Residues:
 
     def finish(self, remainder: Natural) -> Natural:
         """t mod m, which is t mod 2^n, plus delta if t < 0."""
-        self._note("reduced")
+        self.naturals.engine.at("reduced")
         *low, top = remainder.words
         correction = self._masked(self.delta, self._sign(top)[1], SIZE)
         words, _ = self.naturals.engine.add([*low, self._below_bias(top)], correction)
@@ -87,7 +87,7 @@ class Residues:
         """With no word to append, the borrow gives the sign sooner than a bias would."""
         if a.max < self.modulus:
             return a
-        self._note("reduced")
+        self.naturals.engine.at("reduced")
         naturals, engine, modulus = self.naturals, self.naturals.engine, self.naturals.constant(self.modulus)
         if a.max < 2 * self.modulus:
             loaded = list(map(engine.load, a.words))
@@ -128,7 +128,3 @@ class Residues:
         return [
             w if w is engine.zero else engine.bitwise("and", bit, w) for w in self.naturals.padded(a, size)
         ]
-
-    def _note(self, text: str) -> None:
-        engine = self.naturals.engine
-        engine.builder.note = engine.choices.place = text
