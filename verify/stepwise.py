@@ -279,7 +279,7 @@ class _Proof:
     def _learn(self, name: str, value: Value, meaning: Element) -> None:
         known = self.known
         if name in known.values:  # a cut that is met again, and not by a jump back to it
-            earlier = known.meanings[name]
+            earlier = self.graph.element(known.meanings[name])
             known.holders[earlier] = tuple(each for each in known.holders[earlier] if each != name)
         known.values[name], known.named[name], known.meanings[name] = value, value.words, meaning
         known.holders[meaning] = (*known.holders.get(meaning, ()), name)

@@ -98,7 +98,8 @@ def test_the_statement_admits_no_more_inputs_than_the_proof(tmp_path, most, said
 def test_a_batched_ladder_must_clamp_its_scalar(tmp_path):
     name = "curve25519_x25519_x8"
     text = (OUT / "zen5" / f"{name}.spec.json").read_text()
-    assert (set_bit_254 := f" | {2**254:#x}") in text
+    set_bit_254 = f" | {2**254:#x}"
+    assert set_bit_254 in text
     (path := tmp_path / "unclamped.spec.json").write_text(text.replace(set_bit_254, ""))
     with pytest.raises(Undecided, match="round 254"):
         THEOREMS[name].check(load_specification(path))
