@@ -198,6 +198,24 @@ def test_nothing_branches_on_the_shared_secret(built):
     assert set(after[: after.index("ret")]) <= {"mov", "or", "xor", "test", "setne", "pop", "add"}
 
 
+@needs_x86
+@pytest.mark.parametrize(
+    ("vendor", "signature", "model"),
+    [(INTEL, 0x806F8, "b"), (INTEL, 0x606A6, "a"), (INTEL, 0xA06F0, "a"), (AMD, 0xB00F21, "d")],
+)
+def test_a_model_that_lists_the_cpu_wins_among_its_vendors(tmp_path, vendor, signature, model):
+    for name, (maker, listed) in {
+        "a": (INTEL, {"family": 6, "models": [106]}),
+        "b": (INTEL, {"family": 6, "models": [207, 143]}),
+        "c": (AMD, {"family": 25}),
+        "d": (AMD, {"family": 26}),
+    }.items():
+        write_model(tmp_path, name, {X25519: "nop"}, vendor=maker, cpus=[listed])
+    flags = fake_cpu(tmp_path, vendor, signature=signature)
+    install(tmp_path, library.compile_library(library.read_variants(tmp_path, HOST), flags))
+    assert open_library(tmp_path).forge25519_model().decode() == model
+
+
 def test_the_zero_test_sees_every_byte(tmp_path):
     write_model(tmp_path, "copy", {X25519: COPY_THE_POINT})
     install(tmp_path, library.compile_library(library.read_variants(tmp_path, HOST)))

@@ -21,6 +21,7 @@ def build(
     from rich.table import Table
 
     from forge25519.bench.cpu import host_cpu
+    from forge25519.bench.generated import read_kernels
     from forge25519.gen import library
 
     with progress_bar() as progress:
@@ -48,6 +49,9 @@ def build(
         for name, kernel in variant.kernels.items():
             if kernel.model != variant.model:
                 results.print(f"{variant.model} has no {name}, and uses {kernel.model}'s", soft_wrap=True)
+    included = {variant.model for variant in built.variants}
+    for model in sorted({kernel.model for kernel in read_kernels(out, built.isa)} - included):
+        results.print(f"{model} is left out until you generate or tune its x25519", soft_wrap=True)
     for path in built.files:
         results.print(f"wrote {path}", soft_wrap=True)
 
