@@ -2,9 +2,10 @@
 
 import fcntl
 import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 from forge25519.verify.errors import InputError
 
 MAX_BYTES = 4 * 2**20
+_STAGING = ".staging-forge25519-"
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -52,13 +54,29 @@ def _writing(folder: Path, option: str = "--out") -> Iterator[None]:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Keep other runs out of a folder while its manifest is read and replaced."""
-    with _writing(folder):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(descriptor)
+    with _writing(folder), _holding(folder):
+        yield
+
+
+@contextmanager
+def _holding(folder: Path, flags: int = 0) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _staging(folder: Path) -> Iterator[Path]:
+    """A scratch folder in here. Those of killed runs go: a live run's is locked before it holds a file."""
+    for other in folder.glob(f"{_STAGING}*"):
+        with suppress(OSError), _holding(other, fcntl.LOCK_NB):
+            if any(other.iterdir()):
+                shutil.rmtree(other)
+    with tempfile.TemporaryDirectory(prefix=_STAGING, dir=folder) as name, _holding(Path(name)):
+        yield Path(name)
 
 
 def check_writable(folder: Path, option: str = "--out") -> None:
@@ -68,15 +86,15 @@ def check_writable(folder: Path, option: str = "--out") -> None:
 
 def install(folder: Path, files: Mapping[str, bytes], option: str = "--out") -> None:
     """Write every file in full beside its place, and only then rename each into it, in the order given."""
-    with _writing(folder, option), tempfile.TemporaryDirectory(prefix=".staging-", dir=folder) as staging:
+    with _writing(folder, option), _staging(folder) as staging:
         for number, (name, content) in enumerate(files.items()):
             if (folder / name).is_dir():
                 raise InputError(f"cannot write {folder / name}: it is a folder; move it away")
-            with Path(staging, str(number)).open("wb") as file:
+            with (staging / str(number)).open("wb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
         for name in files:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
         for number, name in enumerate(files):
-            Path(staging, str(number)).replace(folder / name)
+            (staging / str(number)).replace(folder / name)

@@ -19,6 +19,7 @@ from forge25519.gen.uarch import Model, find_models
 from forge25519.gen.workers import workers
 from forge25519.verify.report import NotProved, Progress, Verdict, quietly
 
+FEW_SEARCHES = 10
 JOBS_PER_MODEL = 6  # by default; this keeps one model under 2 GiB, and its longest kernel outlasts the rest
 
 
@@ -65,6 +66,8 @@ def generate(
             wanted[model.name], key=lambda routine: not routine.top_level
         )  # the longest first
     ]
+    if (unplanned := sum(task.saved is None for task in tasks)) > FEW_SEARCHES:
+        progress(f"{unplanned} kernels have no plan, and searching takes minutes; --kernel picks fewer", 0.0)
     proved: dict[str, dict[str, Proved]] = {model.name: {} for model in models}
     manifests = {}
     with workers(jobs, cluster, most=JOBS_PER_MODEL * len(models)) as pool:

@@ -1,5 +1,6 @@
 """Finds the plan for a routine: a saved one if it fits, else a search."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -12,7 +13,7 @@ from forge25519.gen.routine import Routine
 from forge25519.gen.search.first import first_search
 from forge25519.gen.search.modelled import climb
 from forge25519.gen.uarch import BUILTIN, Model, builtin_models
-from forge25519.verify.errors import InputError
+from forge25519.verify.errors import InputError, unknown
 from forge25519.verify.report import Progress, quietly
 
 
@@ -74,6 +75,8 @@ def plan_from(
         fits = (rebuilt.choices, rebuilt.blocks) == (plan.choices, plan.blocks)
         if options == recorded:
             if not fits:
+                for fault in _unused_choices(plan, candidate):
+                    progress(f"{path}: at choices: {fault}", 0.0)
                 progress(
                     f"{path} fits only in part, so the rest is scheduled afresh; run tune to renew it", 0.0
                 )
@@ -85,6 +88,16 @@ def plan_from(
             return Planned(candidate, candidate.plan(plan.seed))
     candidate = first_search(routine, model, options.seed or 0, progress)
     return Planned(candidate, candidate.plan(options.seed or 0))
+
+
+def _unused_choices(plan: Plan, candidate: Candidate) -> Iterator[str]:
+    """What is wrong with each answer that lowering passed over, as after a slip in an edited plan."""
+    asked = candidate.lowered.decisions
+    for key, answer in plan.choices.items():
+        if key not in asked:
+            yield f"this code has no choice of {key!r}"
+        elif answer not in asked[key].options:
+            yield f"{key} takes its default: {unknown('answer', answer, asked[key].options)}"
 
 
 def _hashes(plan: Plan) -> list[str]:

@@ -81,11 +81,11 @@ class Cores:
 
         with forked(count, work) as submit:
             futures = {submit(n): n for n in range(len(arguments))}
-            progress(status := f"Running {len(futures)} tasks on {self.jobs} cores", 0.0)
+            progress(f"Running {len(futures)} tasks on {self.jobs} cores", 0.0)
             for done, future in enumerate(as_completed(futures), start=1):
                 unfinished.value = min(count, max(1, len(futures) - done))
                 yield futures[future], _report(future.result(), progress)
-                progress(status, done / len(futures))
+                progress(f"Finished {done} of {len(futures)} tasks", done / len(futures))
 
     def relay(self, listener: Callable[[*Heard], None]) -> Callable[[*Heard], None]:
         return listener

@@ -1,5 +1,6 @@
 """The `forge25519` command. Command modules import their work late, so that --help is quick."""
 
+import errno
 import sys
 
 import typer
@@ -45,6 +46,11 @@ def main() -> None:
         app()
     except InputError as error:
         messages.print(f"error: {error}")
+        sys.exit(BAD_INPUT)
+    except OSError as error:  # in a scratch file or on standard output, say
+        place = f"{error.filename}: " if error.filename else ""
+        remedy = "; free some, or set TMPDIR to another folder" if error.errno == errno.ENOSPC else ""
+        messages.print(f"error: {place}{error.strerror or error}{remedy}")
         sys.exit(BAD_INPUT)
     except NotProved as error:
         messages.print(f"error: {error}")
