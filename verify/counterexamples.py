@@ -12,7 +12,7 @@ from forge25519.verify.machine import Program
 from forge25519.verify.memory import Pointer
 from forge25519.verify.modular.proof import TRIED_LENGTHS
 from forge25519.verify.report import Counterexample
-from forge25519.verify.terms import ConcretePool, Term, Word, cone, substitute
+from forge25519.verify.terms import ConcretePool, Symbol, Term, Word, cone, substitute
 
 MAX_TRIALS = 1_000
 STEP_BUDGET = 1_000_000
@@ -77,6 +77,8 @@ def replay(program: Program, contract: Contract, inputs: Sequence[Sequence[int]]
     """Run the function on numbers and compare it with the contract."""
     call = Call(program, contract, ConcretePool(seed=sum(map(sum, inputs)) % 2**32), inputs)
     call.machine.run()
+    if any(isinstance(term, Symbol) for words in call.results() for term in cone(words)):
+        return None  # it reads what a row of other items left, which this run does not know
     results = [[_at_some_address(word) for word in words] for words in call.results()]
     layouts, expected = contract.layouts, contract.expected(inputs)
     agrees = contract.theorem.agrees if contract.theorem else operator.eq

@@ -5,10 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from forge25519.verify.algebra.claims import Prover
 from forge25519.verify.api import verify_file
 from forge25519.verify.cores import using
+from forge25519.verify.field import Layout, Value
+from forge25519.verify.formulas import parse_formula
 from forge25519.verify.report import Undecided, Verdict
 from forge25519.verify.specification import load_specification
+from forge25519.verify.terms import Pool
 from forge25519.verify.theorems.registry import THEOREMS
 
 OUT = Path(__file__).parents[2] / "out"
@@ -59,6 +63,34 @@ def test_a_wrong_batch_is_refuted_on_several_cores_too(tmp_path):
         assert look_up_after_a_cut(tmp_path, "[rsi]", "99").verdict is Verdict.REFUTED
 
 
+@pytest.mark.parametrize(
+    ("zeroed", "read", "verdict", "wipes"),
+    [
+        (1, "vpbroadcastq zmm0, [rsp]", Verdict.UNDECIDED, None),
+        (1, "vmovdqu64 zmm0, [rsp]", Verdict.UNDECIDED, None),
+        (1, "mov rax, [rsp + 8]; vpbroadcastq zmm0, rax", Verdict.UNDECIDED, None),
+        (1, "cmp qword ptr [rsp + 8], 0; jz 1f; 1:", Verdict.REFUTED, None),
+        (7, "mov rax, [rsp]; vpbroadcastq zmm0, rax", Verdict.PROVED, False),
+        (8, "mov rax, [rsp + 56]; vpbroadcastq zmm0, rax", Verdict.PROVED, True),
+    ],
+)
+def test_what_is_left_of_a_row_is_unknown_and_secret(tmp_path, zeroed, read, verdict, wipes):
+    code = f"""
+        sub rsp, 64
+        vmovdqu64 zmm0, [rsi]
+        vmovdqu64 [rsp], zmm0
+        vpxorq zmm0, zmm0, zmm0
+        {"; ".join(f"mov qword ptr [rsp + {8 * n}], 0" for n in range(zeroed))}
+        {read}
+        .irp at, 0, 64, 128, 192; vmovdqu64 [rdi + \\at], zmm0; .endr
+        add rsp, 64
+        ret
+    """
+    report = verify(tmp_path, code, {"inputs": [{"name": "a"}], "outputs": ["0"], "items": 8}, {})
+    assert report.verdict is verdict
+    assert wipes is None or report.wipes_secrets is wipes
+
+
 @pytest.mark.parametrize(("claimed", "verdict"), [("a", Verdict.REFUTED), ("y", Verdict.PROVED)])
 def test_a_state_that_is_met_again_loses_its_earlier_meaning(tmp_path, claimed, verdict):
     """The jump goes back to before the cut, so each visit looks like a first one. The result is a + 1."""
@@ -93,6 +125,18 @@ def test_the_statement_admits_no_more_inputs_than_the_proof(tmp_path, most, said
     specification = {"inputs": [{"name": "a", "by_value": True, "max": most}], "outputs": ["a"]}
     report = verify(tmp_path, code, specification, {"values": [{"name": "x", "words": ["arg1[0]"]}]})
     assert said in report.proved[0]
+
+
+def test_a_word_that_is_two_limbs_has_the_tighter_of_their_bounds():
+    word = Pool().symbol("word")
+
+    def prove(*bounds):
+        operand, result = (Value((word, word), Layout.of(51, each)) for each in ((900, 100), bounds))
+        Prover(blind=True).prove("the copy", result, parse_formula("x"), {"x": operand})
+
+    prove(900, 100)
+    with pytest.raises(Undecided, match="within its bound"):
+        prove(900, 99)
 
 
 def test_a_batched_ladder_must_clamp_its_scalar(tmp_path):

@@ -1,6 +1,6 @@
 """States one claim as a system and goals, and accepts it only once the judge holds every goal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import combinations_with_replacement, product
 from random import Random
@@ -15,6 +15,7 @@ from forge25519.verify.algebra.system import Fact, Split, System, uses
 from forge25519.verify.field import MODULI, Layout, P, Value, near_multiple
 from forge25519.verify.formulas import Formula
 from forge25519.verify.report import Undecided
+from forge25519.verify.terms import Word
 
 SAMPLES = 64
 MAX_SPLITS = 2
@@ -63,10 +64,8 @@ class Prover:
         self, subject: str, result: Value, formula: Formula, operands: Mapping[str, Value], modulus: int
     ) -> None:
         lowering = Lowering()
-        leaves = {
-            name: list(map(lowering.leaf, value.words, value.layout.word_max))
-            for name, value in operands.items()
-        }
+        highs = _tightest(operands.values())
+        leaves = {name: [lowering.leaf(w, highs[w]) for w in value.words] for name, value in operands.items()}
         inputs = {name: _joined(leaves[name], value.layout.shifts) for name, value in operands.items()}
         try:
             words = lowering.lower(result.words)
@@ -103,6 +102,15 @@ class Prover:
             lost = [system.origins[each] for each in sorted(residual.variables & search.position.keys())]
             what = f"equal to {modulo}" if len(residual) else "within its bound"
             raise _NotFound(f"{subject} was not proved {what}", lost[0] if lost else blame)
+
+
+def _tightest(values: Iterable[Value]) -> dict[Word, int]:
+    """Each word's bound. One word can be several limbs, and then it is within the bounds of them all."""
+    highs: dict[Word, int] = {}
+    for value in values:
+        for word, high in zip(value.words, value.layout.word_max, strict=True):
+            highs[word] = min(high, highs.get(word, high))
+    return highs
 
 
 def _joined(words: Sequence[Bounded], shifts: Sequence[int]) -> Bounded:
