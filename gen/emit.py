@@ -14,7 +14,7 @@ from forge25519.gen.dsl.graph import Op
 from forge25519.gen.dsl.kernel import Parameter
 from forge25519.gen.dsl.modular import ModularKernel, has_length
 from forge25519.gen.fields.saturated import SIZE
-from forge25519.gen.ir import WORD_BYTES
+from forge25519.gen.ir import WORD_BITS, WORD_BYTES
 from forge25519.gen.isa import Isa
 from forge25519.gen.listing import Section
 from forge25519.gen.routine import Routine
@@ -89,14 +89,14 @@ def contract(routine: Routine) -> list[str]:
         return [*kernel.summary.splitlines(), f"Any input is allowed. {output}"]
     limits = [
         f"{parameter.node.name} {_BOUNDS.get(parameter.bound.maximum, f'<= {parameter.bound.maximum:#x}')}"
-        for parameter in routine.kernel.parameters
-        if parameter.bound.maximum < 2 ** (64 if parameter.bound.by_value else 64 * SIZE) - 1
+        for parameter in kernel.parameters
+        if parameter.bound.maximum < 2 ** (WORD_BITS * (1 if parameter.bound.by_value else SIZE)) - 1
     ]
     inputs = f"Requires {' and '.join(limits)}." if limits else "Any input is allowed."
     n = kernel.items
-    top_bit = ", but for a packed top bit," * any(node.op is Op.PACK for node in routine.kernel.outputs)
+    top_bit = ", but for a packed top bit," * any(node.op is Op.PACK for node in kernel.outputs)
     return [
-        *routine.kernel.summary.splitlines(),
+        *kernel.summary.splitlines(),
         f"{inputs} The output is below p{top_bit} and may overlap the inputs.",
         *[f"That is for each of {n} items: word w of item i is word {n}w + i of its array."] * (n > 1),
         *["What an item returns is the last word of its output."] * (n > 1 and bool(kernel.returned)),

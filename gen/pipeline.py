@@ -62,9 +62,7 @@ def generate(
     tasks = [
         Task(routine, model, saved_plan(routine, model, out / model.name), options, uarch, cc)
         for model in models
-        for routine in sorted(
-            wanted[model.name], key=lambda routine: not routine.top_level
-        )  # the longest first
+        for routine in _longest_first(wanted[model.name])
     ]
     if (unplanned := sum(task.saved is None for task in tasks)) > FEW_SEARCHES:
         progress(f"{unplanned} kernels have no plan, and searching takes minutes; --kernel picks fewer", 0.0)
@@ -79,6 +77,10 @@ def generate(
                     out / model.name, model, [done[r.kernel.name] for r in wanted[model.name]]
                 )
     return [manifests[model.name] for model in models]
+
+
+def _longest_first(routines: Sequence[Routine]) -> list[Routine]:
+    return sorted(routines, key=lambda routine: not routine.top_level)
 
 
 def by_model(
