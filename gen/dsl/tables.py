@@ -63,4 +63,6 @@ def _scanned(column: Sequence[Fe | int], bits: Sequence[Bit]) -> Fe:
     entries = [Fe.of(entry).node for entry in column]
     if len({bit.node for bit in bits if bit.node.op is not Op.CONSTANT}) < max(1, len(bits)):
         return lookup(column, bits)  # some indices cannot occur
+    if len({entry.scope for entry in entries if entry.by_round}) > 1:
+        return lookup(column, bits)  # a stored table moves with one loop's round only
     return Fe(trace(Op.LOOKUP, Kind.FIELD, *(bit.node for bit in bits), *entries, value=len(bits)))

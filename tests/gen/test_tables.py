@@ -106,6 +106,24 @@ def test_random_formulas_are_packed_into_lanes(seed, extras, tmp_path):
         assert code(*inputs) == on_integers(*inputs)
 
 
+def test_a_table_may_mix_the_constants_of_two_loops(tmp_path):
+    @kernel
+    def mixed(k: U256, x: Fe):
+        def outer(t, y):
+            def inner(u, z):
+                [entry] = lookup([(Constants([10, 20])[t],), (Constants([1, 2, 3])[u],)], [k[0]])
+                return (z + entry,)
+
+            return repeat(range(3), inner, y)
+
+        return repeat(range(2), outer, x)
+
+    candidate = Candidate.build(routine_for(mixed), model("x86-64"), {}, {})
+    prove(Planned(candidate, candidate.plan(0)), "x86-64")
+    code = load_candidate(candidate, tmp_path)
+    assert (code(0, 0), code(1, 0)) == ((90,), (12,))
+
+
 def test_a_table_of_the_wrong_size_or_reach_is_refused():
     with pytest.raises(ValueError, match="1 index bits need 2 entries, not 3"):
         lookup([(1,), (2,), (3,)], [Bit.of(0)])
