@@ -135,6 +135,8 @@ class Bit(Traced):
     def __xor__(self, other: Bit) -> Bit:
         if not isinstance(other, Bit):
             raise TypeError(f"^ takes two Bits, such as k[0] ^ Bit.of(1), not {type(other).__name__}")
+        if self.node is other.node or self.node.op is other.node.op is Op.CONSTANT:
+            return Bit.of(self.node.value ^ other.node.value)
         return Bit(trace(Op.XOR, Kind.BIT, self.node, other.node))
 
     def __and__(self, other: Bit) -> Bit:
@@ -253,6 +255,8 @@ def select(bit: Bit, if_set: Fe | int, if_clear: Fe | int) -> Fe:
     if not isinstance(bit, Bit):
         raise TypeError(f"the condition must be a Bit, such as k[0] of a U256, not {type(bit).__name__}")
     a, b = Fe.of(if_set).node, Fe.of(if_clear).node
+    if bit.node.op is Op.CONSTANT:
+        return Fe(a if bit.node.value else b)
     if a is b or (a.op is b.op is Op.CONSTANT and a.value == b.value):
         return Fe(a)
     return Fe(trace(Op.SELECT, Kind.FIELD, bit.node, a, b))

@@ -124,6 +124,16 @@ def test_a_table_may_mix_the_constants_of_two_loops(tmp_path):
     assert (code(0, 0), code(1, 0)) == ((90,), (12,))
 
 
+def test_a_choice_that_is_no_choice_is_folded():
+    @kernel
+    def settled(k: U256, a: Fe, b: Fe):
+        bit = k[0]
+        [same] = lookup([(a,), (a,)], [bit])
+        return same, *lookup([(a,), (b,)], [~Bit.of(0)]), lookup([a, b], [bit ^ bit])
+
+    assert [node.name for node in settled.outputs] == ["a", "b", "a"]
+
+
 def test_a_table_of_the_wrong_size_or_reach_is_refused():
     with pytest.raises(ValueError, match="1 index bits need 2 entries, not 3"):
         lookup([(1,), (2,), (3,)], [Bit.of(0)])
