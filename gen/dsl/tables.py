@@ -61,8 +61,10 @@ def _scanned(column: Sequence[Fe | int], bits: Sequence[Bit]) -> Fe:
     if len(bits) > MAX_INDEX_BITS:
         raise ValueError(f"a table of tuples has at most {2**MAX_INDEX_BITS} entries; split it")
     entries = [Fe.of(entry).node for entry in column]
-    if len(set(entries)) == 1:
-        return Fe(entries[0])
+    for n in range(len(bits)):
+        if all(entry is entries[index ^ 1 << n] for index, entry in enumerate(entries)):  # it plays no part
+            half = [entry for index, entry in enumerate(column) if not index >> n & 1]
+            return _scanned(half, [*bits[:n], *bits[n + 1 :]])
     if len({bit.node for bit in bits if bit.node.op is not Op.CONSTANT}) < max(1, len(bits)):
         return lookup(column, bits)  # some indices cannot occur
     if len({entry.scope for entry in entries if entry.by_round}) > 1:

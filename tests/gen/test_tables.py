@@ -133,6 +133,13 @@ def test_a_choice_that_is_no_choice_is_folded():
 
     assert [node.name for node in settled.outputs] == ["a", "b", "a"]
 
+    @kernel
+    def halved(k: U256, a: Fe, b: Fe):
+        return lookup([(a,), (a,), (b,), (b,)], [k[0], k[1]])
+
+    assert [bit.value for bit in halved.outputs[0].index] == [1]
+    assert [halved(k, 5, 7) for k in range(4)] == [(5,), (5,), (7,), (7,)]
+
 
 def test_a_table_of_the_wrong_size_or_reach_is_refused():
     with pytest.raises(ValueError, match="1 index bits need 2 entries, not 3"):
