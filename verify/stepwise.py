@@ -90,9 +90,8 @@ class _Proof:
         outputs, results = self.specification.outputs, self.run.segments[-1].results
         for at, goal in enumerate(outputs):
             for words in self._without_top_bit(at, results[at]):
-                self._prove_means(
-                    f"output {at}" if len(outputs) > 1 else "the output", Value(words, self.result), goal
-                )
+                subject = f"output {at}" if len(outputs) > 1 else "the output"
+                self._prove_means(subject, Value(words, self.result), goal, at in self.specification.top_bits)
         if self.specification.returned:
             self._prove_means("the return value", Value(results[-1], RETURNED), self.specification.returned)
 
@@ -229,10 +228,12 @@ class _Proof:
         )
         self.proved.add(key)
 
-    def _prove_means(self, subject: str, value: Value, goal: Element) -> None:
+    def _prove_means(self, subject: str, value: Value, goal: Element, packed: bool = False) -> None:
         """Prove the value equal to a known one of that meaning: the same words, or else the latest."""
         holders, values = self.known.holders.get(goal, ()), self.known.values
         same = [name for name in holders if value.words[: len(values[name].words)] == values[name].words]
+        if packed and not same:  # its top word has been worked on
+            same = [name for name in holders if value.words[:-1] == values[name].words[:-1]]
         if not same and (constant := self.graph.constant(goal)) is not None and not cone(value.words):
             self._claim(subject, value, str(constant))
         elif holders:

@@ -17,6 +17,7 @@ from forge25519.gen.dsl import (
     is_reduced,
     is_zero,
     kernel,
+    lookup,
     pack,
     repeat,
     select,
@@ -121,6 +122,16 @@ def test_a_bit_must_come_from_a_reduced_value(tmp_path):
     report = verify_changed(tmp_path, ".hints.json", lambda text: text.replace(hex(P - 1), hex(P)))
     assert report.verdict is Verdict.UNDECIDED
     assert "not fully reduced" in report.reason
+
+
+def test_a_value_that_is_computed_twice_may_be_packed():
+    @kernel
+    def twice(k: U256):
+        first, second = lookup([(-1, -1), (1, 1)], [k[63]])
+        return second, pack(first, k[0])
+
+    candidate = Candidate.build(routine_for(twice), model("x86-64"), {}, {})
+    assert prove(Planned(candidate, candidate.plan(0)), "x86-64").entry.only_tested == []
 
 
 def test_a_top_bit_needs_an_output(tmp_path):
