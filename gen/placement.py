@@ -42,7 +42,7 @@ class Pairing:
     2^25.5, and `state` lists the pairs that stay on NEON between rounds, captured values included.
     """
 
-    loop: str
+    loop: str | None  # or every loop
     scalar: Literal["a64", "umaddl"]
     pairs: tuple[tuple[str, str], ...] = ()
     state: tuple[tuple[str, str], ...] = ()

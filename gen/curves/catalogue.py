@@ -5,7 +5,14 @@ from dataclasses import replace
 from functools import partial
 
 from forge25519.gen.curves import batches, edwards, field, montgomery, multiples, order, roots
-from forge25519.gen.curves.placements import EIGHT_LANES, ONE_PAIR, THREE_PAIRS, TWO_PAIRS, paired_squarings
+from forge25519.gen.curves.placements import (
+    EIGHT_LANES,
+    ONE_PAIR,
+    THREE_PAIRS,
+    TWO_PAIRS,
+    paired_products,
+    paired_squarings,
+)
 from forge25519.gen.curves.x25519 import three_level_ladder, two_level_ladder, x25519
 from forge25519.gen.dsl import Kernel
 from forge25519.gen.placement import Abreast, Pairing, Placement
@@ -49,6 +56,9 @@ def _by_windows(traced: Callable[[multiples.Method], Kernel]) -> Routine:
     for width in (4, 5):
         formulas[f"{width}-bit windows, abreast"] = Formula(traced(multiples.Method(width, True)), Abreast())
     [output] = {name_apart(formula.kernel, "res") for formula in formulas.values()}
+    for name in ("4-bit windows", "5-bit windows"):
+        plain = formulas[name].kernel
+        formulas[f"{name}, two pairs"] = Formula(plain, paired_products(plain))
     return Routine(formulas, output, top_level=True, specified=True)
 
 

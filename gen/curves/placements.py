@@ -1,6 +1,9 @@
 """Where the values of the built-in loops lie on the vector engines."""
 
+from itertools import pairwise
+
 from forge25519.gen.dsl import Kernel
+from forge25519.gen.dsl.graph import Op
 from forge25519.gen.dsl.kernel import scopes_of
 from forge25519.gen.placement import Either, Pairing, Placement
 
@@ -45,3 +48,13 @@ def paired_squarings(kernel: Kernel) -> Pairing:
     pairs = tuple((a.name, b.name) for a, b in (loop.next_state for loop in paired))
     state = tuple((a.name, b.name) for a, b in (loop.state for loop in paired))
     return Pairing("square", "umaddl", pairs, state)
+
+
+def paired_products(kernel: Kernel) -> Pairing:
+    """Two products from each level of every sum and double of points in a loop, on NEON."""
+    stems = ("A", "B"), ("X", "Y")
+    loops = [node.loop for scope in scopes_of(kernel.nodes) for node in scope if node.loop]
+    products = [node for loop in loops for node in loop.body if node.op is Op.MUL]
+    names = [node.name for node in sorted(products, key=lambda node: node.serial)]
+    pairs = tuple((a, b) for a, b in pairwise(names) if (a.split("_")[0], b.split("_")[0]) in stems)
+    return Pairing(None, "a64", pairs)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from forge25519.gen.dsl.graph import Kind, Loop, Node
+from forge25519.gen.dsl.graph import Kind, Loop, Node, Op
 from forge25519.gen.placement import Pairing
 
 Group = tuple[Node, ...]
@@ -22,8 +22,8 @@ class PairWalk:
         self.restart()
 
     def restart(self) -> None:
-        """Hand them all out again."""
-        self._waiting = set(self.nodes)
+        """Hand them all out again, but for inner loops, which are the caller's to lower."""
+        self._waiting = {node for node in self.nodes if node.op not in (Op.LOOP, Op.RESULT)}
 
     def up_to(self, node: Node) -> Iterator[Group]:
         """The groups that are still to be lowered for this node's sake, its own last."""

@@ -48,6 +48,6 @@ def state_for(
             return LaneState(loop, placement, scalar, Ifma(scalar.engine, features))
         case Pairing(loop=loop.name, scalar="umaddl") as pairing:
             return HybridLimbs(loop, pairing, scalar, captured)
-        case Pairing(loop=loop.name) as pairing:
+        case Pairing(loop=loop.name | None) as pairing:
             return HybridWords(loop, pairing, scalar)
     return WordState(loop, scalar)

@@ -13,6 +13,7 @@ from forge25519.gen.curves.x25519 import double
 from forge25519.gen.dsl import Fe, kernel
 from forge25519.gen.ir import Block
 from forge25519.gen.routine import Routine, single
+from forge25519.gen.placement import Pairing
 from forge25519.gen.search.modelled import best_of_sweep, choose_algorithm, climb, hot_blocks
 from forge25519.gen.search.moves import topics
 from forge25519.gen.uarch import Model
@@ -54,6 +55,8 @@ def _by_hottest_loop(rivals: Sequence[Candidate], borrowed: Collection[str], ran
     """The formula and the strategies that suit the hottest loop."""
     if rivals[0].size <= VAST:
         rivals, borrowed = [_hottest_swept(each, ("home", "lookahead"), random) for each in rivals], ()
+    else:
+        rivals = list(map(_overlapped, rivals))
     best = min(rivals, key=_weighed)
     hottest = _hottest(best)
     best = _hottest_swept(
@@ -63,6 +66,13 @@ def _by_hottest_loop(rivals: Sequence[Candidate], borrowed: Collection[str], ran
         if _stem(best, label) != hottest.stem:
             best = best_of_sweep(best, label, "lookahead", random)
     return best
+
+
+def _overlapped(candidate: Candidate) -> Candidate:
+    """NEON runs beside the scalar pipes only once its loops are scheduled whole."""
+    if not isinstance(candidate.routine.formulas[candidate.lowered.formula].placement, Pairing):
+        return candidate
+    return candidate.choosing({f"{label}.lookahead": "whole midway" for label in hot_blocks(candidate)})
 
 
 def _stem(candidate: Candidate, label: str) -> str:
