@@ -1,12 +1,12 @@
 """Runs a function on symbols so that all the rounds of a loop compute the very same terms.
 
-At a cut, the state becomes fresh symbols, and so does each hinted bit and each word from a table of
-constants, where it is made. A jump back to a cut takes the same symbols again. By then nothing refers to
-their old meaning: every secret that has changed since the cut was first reached is forgotten, and the
-others are older than those symbols.
+At a cut, the state becomes fresh symbols, and so does each hinted bit and each word from a table, where
+it is made. A jump back to a cut takes the same symbols again. By then nothing refers to their old meaning:
+every secret that has changed since the cut was first reached is forgotten, and the others are older than
+those symbols.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -53,8 +53,9 @@ class LoopRun(SymbolicRun):
         self._trail: list[_Visit] = []
         self._symbols = 0
         self._bits: dict[str, list[str]] = defaultdict(list)
-        constants = (each for each in hints.values if each.index is not None and not each.entries)
-        self._looked_up = {word for each in constants for word in each.words}
+        uses = Counter(word for each in hints.values for word in set(each.words))
+        look_ups = (each for each in hints.values if each.index is not None)
+        self._looked_up = {w for each in look_ups for w in each.words if uses[w] == 1 or not each.entries}
         for bit in hints.bits:
             if WRITTEN.fullmatch(bit.word):
                 self._bits[bit.word].append(bit.name)

@@ -10,7 +10,7 @@
 //
 // AAPCS64 ABI: x0 = res, x1 = scalar
 // CPU features: none beyond the baseline
-// Model: neoverse-n1. Engine: a64. Plan: judged by the model, seed 0.
+// Model: neoverse-n1. Engine: neon+a64. Plan: judged by the model, seed 0.
 // Regenerate: forge25519 generate --uarch neoverse-n1 --kernel curve25519_x25519base
 
         .arch armv8-a
@@ -45,8 +45,24 @@ curve25519_x25519base:
         .cfi_adjust_cfa_offset 16
         .cfi_rel_offset x29, 0
         .cfi_rel_offset x30, 8
-        sub sp, sp, #928
-        .cfi_adjust_cfa_offset 928
+        stp d8, d9, [sp, #-16]!
+        .cfi_adjust_cfa_offset 16
+        .cfi_rel_offset d8, 0
+        .cfi_rel_offset d9, 8
+        stp d10, d11, [sp, #-16]!
+        .cfi_adjust_cfa_offset 16
+        .cfi_rel_offset d10, 0
+        .cfi_rel_offset d11, 8
+        stp d12, d13, [sp, #-16]!
+        .cfi_adjust_cfa_offset 16
+        .cfi_rel_offset d12, 0
+        .cfi_rel_offset d13, 8
+        stp d14, d15, [sp, #-16]!
+        .cfi_adjust_cfa_offset 16
+        .cfi_rel_offset d14, 0
+        .cfi_rel_offset d15, 8
+        sub sp, sp, #656
+        .cfi_adjust_cfa_offset 656
 
 // From the arguments
 //    and_ = scalar & 0x7ffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff8
@@ -58,14 +74,14 @@ curve25519_x25519base:
 //    lookup_4 = one of 2 entries by bit
         ldr x8, [x1, #0]                                // and_
         and x9, x8, #-8                                 // and_
-        str x0, [sp, #200]                              // and_
+        str x0, [sp, #128]                              // and_
         ldr x10, [x1, #24]                              // and_
         and x11, x10, #0x7fffffffffffffff               // and_
         orr x12, x11, #0x4000000000000000               // or_
         sbfx x13, x12, #63, #1                          // bit
         adrp x14, .Lcurve25519_x25519base_constants     // lookup
         add x15, x14, :lo12:.Lcurve25519_x25519base_constants // lookup
-        str x15, [sp, #112]                             // lookup
+        str x15, [sp, #40]                              // lookup
         add x16, x15, #0                                // lookup
         ldr x17, [x16, #0]                              // lookup
         ldr x7, [x16, #8]                               // lookup
@@ -74,74 +90,75 @@ curve25519_x25519base:
         and x4, x13, #1                                 // lookup
         cmp x4, #1                                      // lookup
         ldr x3, [x16, #32]                              // lookup
-        csel x2, x17, x3, ne                            // lookup
-        str x2, [sp, #72]                               // lookup
-        ldr x19, [x16, #40]                             // lookup
-        csel x20, x7, x19, ne                           // lookup
-        str x20, [sp, #80]                              // lookup
-        ldr x21, [x16, #48]                             // lookup
-        csel x22, x6, x21, ne                           // lookup
-        str x22, [sp, #88]                              // lookup
-        ldr x23, [x16, #56]                             // lookup
-        csel x24, x5, x23, ne                           // lookup
-        str x24, [sp, #96]                              // lookup
-        add x25, x15, #64                               // lookup_2
-        ldr x26, [x25, #0]                              // lookup_2
-        ldr x27, [x25, #8]                              // lookup_2
-        ldr x28, [x25, #16]                             // lookup_2
-        ldr x29, [x25, #24]                             // lookup_2
+        csel x29, x17, x3, ne                           // lookup
+        ldr x2, [x16, #40]                              // lookup
+        csel x27, x7, x2, ne                            // lookup
+        ldr x19, [x16, #48]                             // lookup
+        csel x25, x6, x19, ne                           // lookup
+        ldr x20, [x16, #56]                             // lookup
+        csel x23, x5, x20, ne                           // lookup
+        add x21, x15, #64                               // lookup_2
+        ldr x22, [x21, #0]                              // lookup_2
+        ldr x24, [x21, #8]                              // lookup_2
+        ldr x8, [x21, #16]                              // lookup_2
+        ldr x0, [x21, #24]                              // lookup_2
         cmp x4, #1                                      // lookup_2
-        ldr x30, [x25, #32]                             // lookup_2
-        csel x8, x26, x30, ne                           // lookup_2
-        str x8, [sp, #40]                               // lookup_2
-        ldr x0, [x25, #40]                              // lookup_2
-        csel x10, x27, x0, ne                           // lookup_2
-        str x10, [sp, #48]                              // lookup_2
-        ldr x11, [x25, #48]                             // lookup_2
-        csel x14, x28, x11, ne                          // lookup_2
-        str x14, [sp, #56]                              // lookup_2
-        ldr x13, [x25, #56]                             // lookup_2
-        csel x17, x29, x13, ne                          // lookup_2
-        str x17, [sp, #64]                              // lookup_2
-        add x3, x15, #128                               // lookup_3
-        ldr x2, [x3, #0]                                // lookup_3
+        ldr x26, [x21, #32]                             // lookup_2
+        csel x30, x22, x26, ne                          // lookup_2
+        ldr x28, [x21, #40]                             // lookup_2
+        csel x28, x24, x28, ne                          // lookup_2
+        ldr x10, [x21, #48]                             // lookup_2
+        csel x26, x8, x10, ne                           // lookup_2
+        ldr x11, [x21, #56]                             // lookup_2
+        csel x24, x0, x11, ne                           // lookup_2
+        add x14, x15, #128                              // lookup_3
+        ldr x13, [x14, #0]                              // lookup_3
         cmp x4, #1                                      // lookup_3
-        ldr x7, [x3, #8]                                // lookup_3
-        csel x19, x2, x7, ne                            // lookup_3
-        str x19, [sp, #160]                             // lookup_3
-        add x20, x15, #192                              // lookup_4
-        ldr x6, [x20, #0]                               // lookup_4
-        ldr x21, [x20, #8]                              // lookup_4
-        ldr x22, [x20, #16]                             // lookup_4
-        ldr x5, [x20, #24]                              // lookup_4
+        ldr x17, [x14, #8]                              // lookup_3
+        csel x22, x13, x17, ne                          // lookup_3
+        add x7, x15, #192                               // lookup_4
+        ldr x3, [x7, #0]                                // lookup_4
+        ldr x6, [x7, #8]                                // lookup_4
+        ldr x19, [x7, #16]                              // lookup_4
+        ldr x5, [x7, #24]                               // lookup_4
         cmp x4, #1                                      // lookup_4
-        ldr x23, [x20, #32]                             // lookup_4
-        csel x16, x6, x23, ne                           // lookup_4
-        str x16, [sp, #136]                             // lookup_4
-        ldr x24, [x20, #40]                             // lookup_4
-        csel x26, x21, x24, ne                          // lookup_4
-        str x26, [sp, #144]                             // lookup_4
-        ldr x30, [x20, #48]                             // lookup_4
-        csel x8, x22, x30, ne                           // lookup_4
-        str x8, [sp, #152]                              // lookup_4
-        ldr x27, [x20, #56]                             // lookup_4
-        csel x0, x5, x27, ne                            // lookup_4
-        str x0, [sp, #120]                              // lookup_4
+        ldr x2, [x7, #32]                               // lookup_4
+        csel x0, x3, x2, ne                             // lookup_4
+        ldr x20, [x7, #40]                              // lookup_4
+        csel x2, x6, x20, ne                            // lookup_4
+        ldr x16, [x7, #48]                              // lookup_4
+        csel x8, x19, x16, ne                           // lookup_4
+        ldr x10, [x7, #56]                              // lookup_4
+        csel x3, x5, x10, ne                            // lookup_4
         str x9, [sp, #0]                                // or_
-        ldr x10, [x1, #8]                               // or_
-        str x10, [sp, #8]                               // or_
-        ldr x28, [x1, #16]                              // or_
-        str x28, [sp, #16]                              // or_
+        ldr x11, [x1, #8]                               // or_
+        str x11, [sp, #8]                               // or_
+        ldr x21, [x1, #16]                              // or_
+        str x21, [sp, #16]                              // or_
         str x12, [sp, #24]                              // or_
-        mov x11, #50                                    // or_
-        str x11, [sp, #32]                              // or_
-        mov x14, #0                                     // or_
-        str x14, [sp, #104]                             // or_
-        str x14, [sp, #128]                             // or_
-        str x14, [sp, #168]                             // or_
-        str x14, [sp, #176]                             // or_
-        str x14, [sp, #184]                             // or_
-        str x14, [sp, #192]                             // or_
+        mov x13, #0x3ffffff03ffffff                     // A_B
+        fmov d16, x13                                   // A_B
+        mov x17, #0x1ffffff01ffffff                     // A_B
+        mov v16.d[1], x17                               // A_B
+        str q16, [sp, #48]                              // A_B
+        dup v17.2d, x13                                 // A_B
+        str q17, [sp, #64]                              // A_B
+        mov x14, #19                                    // A_B
+        movk x14, #19, lsl #32                          // A_B
+        dup v18.2d, x14                                 // A_B
+        str q18, [sp, #80]                              // A_B
+        mov x15, #0x3ffffff                             // A_B
+        dup v19.2d, x15                                 // A_B
+        str q19, [sp, #96]                              // A_B
+        mov x4, #0x1ffffff                              // A_B
+        dup v20.2d, x4                                  // A_B
+        str q20, [sp, #112]                             // A_B
+        mov x6, #50                                     // A_B
+        str x6, [sp, #32]                               // A_B
+        mov x21, #0                                     // A_B
+        mov x20, #0                                     // A_B
+        mov x19, #0                                     // A_B
+        mov x1, x8                                      // A_B
 
 // Add one window's entry. Rounds 0 to 50.
 //    round_bit = bit 5*t+0 of or_
@@ -157,4182 +174,3312 @@ curve25519_x25519base:
 //    sub_2_2 = state_2 - state
 //    lookup_2_2 = one of 16 entries by xor_, xor_2, xor_3, xor_4
 //    lookup_5 = one of 16 entries by xor_, xor_2, xor_3, xor_4
-//    lookup_3_2 = one of 16 entries by xor_, xor_2, xor_3, xor_4
 //    minus = lookup_2_2 if negative else lookup_5
-//    sub_2 = 0 - lookup_3_2
-//    product = sub_2 if negative else lookup_3_2
-//    A = sub_2_2 * minus
-//    add_2 = state_2 + state
 //    plus = lookup_5 if negative else lookup_2_2
+//    add_2 = state_2 + state
+//    A = sub_2_2 * minus
 //    B = add_2 * plus
-//    C = state_4 * product
 //    E = B - A
 //    D = state_3 + state_3
+//    lookup_3_2 = one of 16 entries by xor_, xor_2, xor_3, xor_4
+//    H = B + A
+//    sub_2 = 0 - lookup_3_2
+//    product = sub_2 if negative else lookup_3_2
+//    C = state_4 * product
 //    F = D - C
 //    G = D + C
-//    H = B + A
+//    X = E * F
 //    Y = G * H
 //    Z = F * G
-//    X = E * F
 //    T = E * H
         .p2align 6
 .Lcurve25519_x25519base_window:
-        add x10, sp, #0                                 // round_bit_3
-        ldr x11, [sp, #32]                              // round_bit
-        add x8, sp, #0                                  // round_bit_2
-        add x9, sp, #0                                  // round_bit_5
-        mov x12, #5                                     // round_bit
-        mul x13, x11, x12                               // round_bit
-        mov x17, #250                                   // round_bit
-        sub x7, x17, x13                                // round_bit
-        ldr x6, [sp, #40]                               // sub_2_2
-        mov x5, #-9766                                  // sub_2_2
-        add x14, sp, #0                                 // round_bit
-        add x15, sp, #0                                 // round_bit_4
-        mul x16, x11, x12                               // round_bit_2
-        adds x4, x6, x5                                 // sub_2_2
-        ldr x3, [sp, #48]                               // sub_2_2
-        sbcs x2, x3, xzr                                // sub_2_2
-        ldr x1, [sp, #56]                               // sub_2_2
-        sbcs x0, x1, xzr                                // sub_2_2
-        ldr x19, [sp, #64]                              // sub_2_2
-        sbcs x20, x19, xzr                              // sub_2_2
-        mov x21, #256                                   // sub_2_2
-        adc x22, x21, xzr                               // sub_2_2
-        lsr x23, x7, #6                                 // round_bit
-        ldr x24, [sp, #72]                              // sub_2_2
-        subs x25, x4, x24                               // sub_2_2
-        ldr x26, [sp, #80]                              // sub_2_2
-        sbcs x27, x2, x26                               // sub_2_2
-        ldr x30, [sp, #96]                              // sub_2_2
-        ldr x13, [sp, #104]                             // sub_2_2
-        ldr x4, [x14, x23, lsl #3]                      // round_bit
-        mul x2, x11, x12                                // round_bit_3
-        ldr x28, [sp, #88]                              // sub_2_2
-        sbcs x29, x0, x28                               // sub_2_2
-        sbcs x17, x20, x30                              // sub_2_2
-        sbc x5, x22, x13                                // sub_2_2
-        mov x22, #251                                   // round_bit_2
-        sub x14, x22, x16                               // round_bit_2
-        lsr x21, x14, #6                                // round_bit_2
-        lsr x22, x17, #63                               // sub_2_2
-        ldr x16, [x8, x21, lsl #3]                      // round_bit_2
-        add x8, x22, x5, lsl #1                         // sub_2_2
-        ldr x0, [sp, #112]                              // lookup_2_2
-        add x20, x0, #256                               // lookup_2_2
-        and x23, x17, #0x7fffffffffffffff               // sub_2_2
-        mov x21, #26368                                 // lookup_5
-        add x22, x0, x21                                // lookup_5
-        lsr x5, x4, x7                                  // round_bit
-        mov x21, #252                                   // round_bit_3
-        sub x4, x21, x2                                 // round_bit_3
-        sbfx x21, x5, #0, #1                            // round_bit
-        lsr x2, x4, #6                                  // round_bit_3
-        add x7, x8, x8, lsl #3                          // sub_2_2
-        add x5, x8, x7, lsl #1                          // sub_2_2
-        ldr x8, [x10, x2, lsl #3]                       // round_bit_3
-        mul x7, x11, x12                                // round_bit_5
-        mov x10, #52480                                 // lookup_3_2
-        add x2, x0, x10                                 // lookup_3_2
-        mov x10, #253                                   // round_bit_4
-        lsr x0, x16, x14                                // round_bit_2
-        adds x14, x25, x5                               // sub_2_2
-        lsr x5, x8, x4                                  // round_bit_3
-        mul x17, x11, x12                               // round_bit_4
-        sub x16, x10, x17                               // round_bit_4
-        adcs x10, x27, xzr                              // sub_2_2
-        adcs x17, x29, xzr                              // sub_2_2
-        adc x25, x23, xzr                               // sub_2_2
-        mov x27, #254                                   // round_bit_5
-        sub x29, x27, x7                                // round_bit_5
-        lsr x8, x29, #6                                 // round_bit_5
-        subs x4, x14, x17                               // A
-        sbfx x23, x5, #0, #1                            // round_bit_3
-        sbcs x27, x10, x25                              // A
-        csetm x7, cc                                    // A
-        sbfx x5, x0, #0, #1                             // round_bit_2
-        lsr x0, x16, #6                                 // round_bit_4
-        ldr x15, [x15, x0, lsl #3]                      // round_bit_4
-        mov x0, #512                                    // lookup_2_2
-        mul x13, x11, x0                                // lookup_2_2
-        ldr x9, [x9, x8, lsl #3]                        // round_bit_5
-        mul x8, x11, x0                                 // lookup_5
-        subs x19, x14, x10                              // A
-        cneg x19, x19, cc                               // A
-        csetm x30, cc                                   // A
-        lsr x15, x15, x16                               // round_bit_4
-        add x16, x20, x13                               // lookup_2_2
-        eor x20, x27, x7                                // A
-        sbfx x13, x15, #0, #1                           // round_bit_4
-        eor x27, x4, x7                                 // A
-        lsr x15, x14, #32                               // A
-        mul x4, x11, x0                                 // lookup_3_2
-        subs x0, x27, x7                                // A
-        sbc x27, x20, x7                                // A
-        lsr x20, x9, x29                                // round_bit_5
-        add x9, x22, x8                                 // lookup_5
-        sbfx x29, x20, #0, #1                           // round_bit_5
-        lsr x22, x10, #32                               // A
-        lsr x8, x19, #32                                // A
-        mov x20, #-1                                    // negative
-        eor x29, x29, x20                               // negative
-        lsr x20, x17, #32                               // A
-        eor x21, x21, x29                               // xor_
-        eor x5, x5, x29                                 // xor_2
-        eor x23, x23, x29                               // xor_3
-        ldr x11, [x16, #0]                              // lookup_2_2
-        eor x13, x13, x29                               // xor_4
-        ldr x1, [x16, #16]                              // lookup_2_2
-        and x21, x21, #1                                // lookup_2_2
-        and x5, x5, #2                                  // lookup_2_2
-        ldr x28, [x16, #8]                              // lookup_2_2
-        add x21, x21, x5                                // lookup_2_2
-        and x5, x23, #4                                 // lookup_2_2
-        and x23, x13, #8                                // lookup_2_2
-        ldr x13, [x16, #24]                             // lookup_2_2
-        add x21, x21, x5                                // lookup_2_2
-        add x5, x2, x4                                  // lookup_3_2
-        add x2, x21, x23                                // lookup_2_2
+        ldr x8, [sp, #32]                               // round_bit
+        mov x9, #5                                      // round_bit
+        mul x10, x8, x9                                 // round_bit
+        add x11, sp, #0                                 // round_bit
+        mul x12, x8, x9                                 // round_bit_2
+        add x13, sp, #0                                 // round_bit_2
+        subs x15, x30, x29                              // sub_2_2
+        sbcs x16, x28, x27                              // sub_2_2
+        sbcs x17, x26, x25                              // sub_2_2
+        sbcs x7, x24, x23                               // sub_2_2
+        mov x6, #38                                     // sub_2_2
+        csel x5, xzr, x6, cs                            // sub_2_2
+        str x2, [sp, #336]                              // round_bit
+        str x0, [sp, #352]                              // round_bit
+        str x1, [sp, #360]                              // round_bit_3
+        mul x1, x8, x9                                  // round_bit_3
+        subs x15, x15, x5                               // sub_2_2
+        sbcs x5, x16, xzr                               // sub_2_2
+        sbcs x16, x17, xzr                              // sub_2_2
+        sbc x17, x7, xzr                                // sub_2_2
+        mul x7, x8, x9                                  // round_bit_4
+        adds x30, x30, x29                              // add_2
+        adcs x29, x28, x27                              // add_2
+        adcs x28, x26, x25                              // add_2
+        adcs x27, x24, x23                              // add_2
+        mov x23, #252                                   // round_bit_3
+        add x14, sp, #0                                 // round_bit_4
+        fmov d16, x15                                   // A_B
+        fmov d17, x5                                    // A_B
+        csel x26, x6, xzr, cs                           // add_2
+        mov x2, #250                                    // round_bit
+        sub x2, x2, x10                                 // round_bit
+        lsr x0, x2, #6                                  // round_bit
+        ldr x11, [x11, x0, lsl #3]                      // round_bit
+        mov x0, #251                                    // round_bit_2
+        sub x0, x0, x12                                 // round_bit_2
+        lsr x12, x0, #6                                 // round_bit_2
+        ldr x25, [x13, x12, lsl #3]                     // round_bit_2
+        lsr x24, x11, x2                                // round_bit
+        sub x13, x23, x1                                // round_bit_3
+        sbfx x2, x24, #0, #1                            // round_bit
+        lsr x23, x25, x0                                // round_bit_2
+        mov x24, #253                                   // round_bit_4
+        sub x25, x24, x7                                // round_bit_4
+        lsr x0, x25, #6                                 // round_bit_4
+        adds x24, x30, x26                              // add_2
+        adcs x7, x29, xzr                               // add_2
+        mov v16.d[1], x24                               // A_B
+        ldr x26, [x14, x0, lsl #3]                      // round_bit_4
+        mov v17.d[1], x7                                // A_B
+        add x4, sp, #0                                  // round_bit_3
+        str x3, [sp, #344]                              // lookup_2_2
+        mov x15, #26368                                 // lookup_5
+        ldr q21, [sp, #48]                              // A_B
+        fmov d24, x17                                   // A_B
+        fmov d25, x16                                   // A_B
+        ldr x10, [sp, #40]                              // lookup_2_2
+        add x3, x10, #256                               // lookup_2_2
+        add x15, x10, x15                               // lookup_5
+        lsr x12, x13, #6                                // round_bit_3
+        mul x11, x8, x9                                 // round_bit_5
+        ldr x1, [x4, x12, lsl #3]                       // round_bit_3
+        mov x4, #512                                    // lookup_2_2
+        mul x12, x8, x4                                 // lookup_2_2
+        adcs x5, x28, xzr                               // add_2
+        adc x30, x27, xzr                               // add_2
+        ushr v18.2d, v16.2d, #51                        // A_B
+        sli v18.2d, v17.2d, #13                         // A_B
+        ushr v19.2d, v17.2d, #13                        // A_B
+        uzp1 v20.4s, v18.4s, v19.4s                     // A_B
+        and v22.16b, v20.16b, v21.16b                   // A_B
+        ext v23.16b, v22.16b, v22.16b, #8               // A_B
+        lsr x29, x1, x13                                // round_bit_3
+        sbfx x28, x29, #0, #1                           // round_bit_3
+        sbfx x24, x23, #0, #1                           // round_bit_2
+        mov x14, #254                                   // round_bit_5
+        lsr x27, x26, x25                               // round_bit_4
+        sub x0, x14, x11                                // round_bit_5
+        lsr x7, x0, #6                                  // round_bit_5
+        mul x1, x8, x4                                  // lookup_5
+        mov v25.d[1], x5                                // A_B
+        mov v24.d[1], x30                               // A_B
+        add x13, x3, x12                                // lookup_2_2
+        adds x25, x22, x22                              // D
+        adcs x23, x21, x21                              // D
+        adcs x14, x20, x20                              // D
+        adcs x11, x19, x19                              // D
+        add x3, x15, x1                                 // lookup_5
+        add x20, sp, #0                                 // round_bit_5
+        ldr x19, [x20, x7, lsl #3]                      // round_bit_5
+        lsr x5, x19, x0                                 // round_bit_5
+        sbfx x15, x5, #0, #1                            // round_bit_5
+        mov x1, #-1                                     // negative
+        eor x30, x15, x1                                // negative
+        mov x29, #52480                                 // lookup_3_2
+        add x17, x10, x29                               // lookup_3_2
+        sbfx x26, x27, #0, #1                           // round_bit_4
+        eor x19, x26, x30                               // xor_4
+        adc x16, xzr, xzr                               // D
+        mul x12, x8, x4                                 // lookup_3_2
+        ldr x10, [x13, #0]                              // lookup_2_2
+        ldr x29, [x13, #16]                             // lookup_2_2
+        ldr x27, [x13, #8]                              // lookup_2_2
+        add x21, x17, x12                               // lookup_3_2
+        eor x4, x2, x30                                 // xor_
+        eor x17, x24, x30                               // xor_2
+        eor x12, x28, x30                               // xor_3
+        and x20, x4, #1                                 // lookup_2_2
+        and x7, x17, #2                                 // lookup_2_2
+        and x5, x12, #4                                 // lookup_2_2
+        add x0, x20, x7                                 // lookup_2_2
+        add x15, x0, x5                                 // lookup_2_2
+        and x1, x19, #8                                 // lookup_2_2
+        add x2, x15, x1                                 // lookup_2_2
         cmp x2, #1                                      // lookup_2_2
-        ldr x4, [x16, #32]                              // lookup_2_2
-        csel x21, x11, x4, ne                           // lookup_2_2
-        ldr x23, [x16, #40]                             // lookup_2_2
-        csel x11, x28, x23, ne                          // lookup_2_2
-        ldr x4, [x16, #48]                              // lookup_2_2
-        csel x28, x1, x4, ne                            // lookup_2_2
-        ldr x23, [x16, #56]                             // lookup_2_2
-        csel x1, x13, x23, ne                           // lookup_2_2
+        ldr x26, [x13, #48]                             // lookup_2_2
+        csel x20, x29, x26, ne                          // lookup_2_2
+        ldr x26, [x13, #104]                            // lookup_2_2
+        ldr x22, [x13, #24]                             // lookup_2_2
+        ldr x7, [x13, #56]                              // lookup_2_2
+        csel x12, x22, x7, ne                           // lookup_2_2
+        ldr x24, [x13, #32]                             // lookup_2_2
+        csel x28, x10, x24, ne                          // lookup_2_2
+        ldr x4, [x13, #40]                              // lookup_2_2
+        csel x17, x27, x4, ne                           // lookup_2_2
         cmp x2, #2                                      // lookup_2_2
-        ldr x4, [x16, #64]                              // lookup_2_2
-        csel x13, x21, x4, ne                           // lookup_2_2
-        ldr x23, [x16, #72]                             // lookup_2_2
-        csel x21, x11, x23, ne                          // lookup_2_2
-        ldr x4, [x16, #80]                              // lookup_2_2
-        csel x11, x28, x4, ne                           // lookup_2_2
-        ldr x23, [x16, #88]                             // lookup_2_2
-        csel x28, x1, x23, ne                           // lookup_2_2
+        ldr x0, [x13, #64]                              // lookup_2_2
+        ldr x19, [x13, #72]                             // lookup_2_2
+        csel x15, x17, x19, ne                          // lookup_2_2
+        ldr x1, [x13, #80]                              // lookup_2_2
+        csel x10, x20, x1, ne                           // lookup_2_2
+        ldr x24, [x13, #88]                             // lookup_2_2
+        csel x27, x12, x24, ne                          // lookup_2_2
+        csel x5, x28, x0, ne                            // lookup_2_2
         cmp x2, #3                                      // lookup_2_2
-        ldr x4, [x16, #96]                              // lookup_2_2
-        csel x1, x13, x4, ne                            // lookup_2_2
-        ldr x23, [x16, #104]                            // lookup_2_2
-        csel x13, x21, x23, ne                          // lookup_2_2
-        ldr x4, [x16, #112]                             // lookup_2_2
-        csel x21, x11, x4, ne                           // lookup_2_2
-        ldr x23, [x16, #120]                            // lookup_2_2
-        csel x11, x28, x23, ne                          // lookup_2_2
+        ldr x4, [x13, #96]                              // lookup_2_2
+        csel x29, x5, x4, ne                            // lookup_2_2
+        ldr x4, [x13, #152]                             // lookup_2_2
+        csel x22, x15, x26, ne                          // lookup_2_2
+        ldr x7, [x13, #112]                             // lookup_2_2
+        csel x28, x10, x7, ne                           // lookup_2_2
+        ldr x0, [x13, #120]                             // lookup_2_2
+        csel x17, x27, x0, ne                           // lookup_2_2
         cmp x2, #4                                      // lookup_2_2
-        ldr x4, [x16, #128]                             // lookup_2_2
-        csel x28, x1, x4, ne                            // lookup_2_2
-        ldr x23, [x16, #136]                            // lookup_2_2
-        csel x1, x13, x23, ne                           // lookup_2_2
-        ldr x4, [x16, #144]                             // lookup_2_2
-        csel x13, x21, x4, ne                           // lookup_2_2
-        ldr x23, [x16, #152]                            // lookup_2_2
-        csel x21, x11, x23, ne                          // lookup_2_2
+        ldr x19, [x13, #128]                            // lookup_2_2
+        csel x20, x29, x19, ne                          // lookup_2_2
+        ldr x1, [x13, #136]                             // lookup_2_2
+        csel x12, x22, x1, ne                           // lookup_2_2
+        ldr x24, [x13, #144]                            // lookup_2_2
+        csel x5, x28, x24, ne                           // lookup_2_2
+        csel x15, x17, x4, ne                           // lookup_2_2
         cmp x2, #5                                      // lookup_2_2
-        ldr x4, [x16, #160]                             // lookup_2_2
-        csel x11, x28, x4, ne                           // lookup_2_2
-        ldr x23, [x16, #168]                            // lookup_2_2
-        csel x28, x1, x23, ne                           // lookup_2_2
-        ldr x4, [x16, #176]                             // lookup_2_2
-        csel x1, x13, x4, ne                            // lookup_2_2
-        ldr x23, [x16, #184]                            // lookup_2_2
-        csel x13, x21, x23, ne                          // lookup_2_2
+        ldr x26, [x13, #160]                            // lookup_2_2
+        csel x10, x20, x26, ne                          // lookup_2_2
+        ldr x0, [x13, #176]                             // lookup_2_2
+        ldr x7, [x13, #168]                             // lookup_2_2
+        csel x27, x12, x7, ne                           // lookup_2_2
+        csel x29, x5, x0, ne                            // lookup_2_2
+        ldr x19, [x13, #184]                            // lookup_2_2
+        csel x22, x15, x19, ne                          // lookup_2_2
         cmp x2, #6                                      // lookup_2_2
-        ldr x4, [x16, #192]                             // lookup_2_2
-        csel x21, x11, x4, ne                           // lookup_2_2
-        ldr x23, [x16, #200]                            // lookup_2_2
-        csel x11, x28, x23, ne                          // lookup_2_2
-        ldr x4, [x16, #208]                             // lookup_2_2
-        csel x28, x1, x4, ne                            // lookup_2_2
-        ldr x23, [x16, #216]                            // lookup_2_2
-        csel x1, x13, x23, ne                           // lookup_2_2
+        ldr x24, [x13, #200]                            // lookup_2_2
+        csel x17, x27, x24, ne                          // lookup_2_2
+        ldr x1, [x13, #192]                             // lookup_2_2
+        ldr x4, [x13, #208]                             // lookup_2_2
+        csel x20, x29, x4, ne                           // lookup_2_2
+        ldr x4, [x13, #264]                             // lookup_2_2
+        csel x28, x10, x1, ne                           // lookup_2_2
+        ldr x26, [x13, #216]                            // lookup_2_2
+        csel x12, x22, x26, ne                          // lookup_2_2
         cmp x2, #7                                      // lookup_2_2
-        ldr x4, [x16, #224]                             // lookup_2_2
-        csel x13, x21, x4, ne                           // lookup_2_2
-        ldr x23, [x16, #232]                            // lookup_2_2
-        csel x21, x11, x23, ne                          // lookup_2_2
-        ldr x4, [x16, #240]                             // lookup_2_2
-        csel x11, x28, x4, ne                           // lookup_2_2
-        ldr x23, [x16, #248]                            // lookup_2_2
-        csel x28, x1, x23, ne                           // lookup_2_2
+        ldr x7, [x13, #224]                             // lookup_2_2
+        csel x5, x28, x7, ne                            // lookup_2_2
+        ldr x0, [x13, #232]                             // lookup_2_2
+        csel x15, x17, x0, ne                           // lookup_2_2
+        ldr x19, [x13, #240]                            // lookup_2_2
+        csel x10, x20, x19, ne                          // lookup_2_2
+        ldr x1, [x13, #248]                             // lookup_2_2
+        csel x27, x12, x1, ne                           // lookup_2_2
         cmp x2, #8                                      // lookup_2_2
-        ldr x4, [x16, #256]                             // lookup_2_2
-        csel x1, x13, x4, ne                            // lookup_2_2
-        ldr x23, [x16, #264]                            // lookup_2_2
-        csel x13, x21, x23, ne                          // lookup_2_2
-        ldr x4, [x16, #272]                             // lookup_2_2
-        csel x21, x11, x4, ne                           // lookup_2_2
-        ldr x23, [x16, #280]                            // lookup_2_2
-        csel x11, x28, x23, ne                          // lookup_2_2
+        ldr x24, [x13, #256]                            // lookup_2_2
+        csel x29, x5, x24, ne                           // lookup_2_2
+        csel x22, x15, x4, ne                           // lookup_2_2
+        ldr x26, [x13, #272]                            // lookup_2_2
+        csel x28, x10, x26, ne                          // lookup_2_2
+        ldr x7, [x13, #280]                             // lookup_2_2
+        csel x17, x27, x7, ne                           // lookup_2_2
         cmp x2, #9                                      // lookup_2_2
-        ldr x4, [x16, #288]                             // lookup_2_2
-        csel x28, x1, x4, ne                            // lookup_2_2
-        ldr x23, [x16, #296]                            // lookup_2_2
-        csel x1, x13, x23, ne                           // lookup_2_2
-        ldr x4, [x16, #304]                             // lookup_2_2
-        csel x13, x21, x4, ne                           // lookup_2_2
-        ldr x23, [x16, #312]                            // lookup_2_2
-        csel x21, x11, x23, ne                          // lookup_2_2
+        ldr x0, [x13, #288]                             // lookup_2_2
+        csel x20, x29, x0, ne                           // lookup_2_2
+        ldr x19, [x13, #296]                            // lookup_2_2
+        csel x12, x22, x19, ne                          // lookup_2_2
+        ldr x24, [x13, #312]                            // lookup_2_2
+        ldr x1, [x13, #304]                             // lookup_2_2
+        csel x5, x28, x1, ne                            // lookup_2_2
+        csel x15, x17, x24, ne                          // lookup_2_2
         cmp x2, #10                                     // lookup_2_2
-        ldr x4, [x16, #320]                             // lookup_2_2
-        csel x11, x28, x4, ne                           // lookup_2_2
-        ldr x23, [x16, #328]                            // lookup_2_2
-        csel x28, x1, x23, ne                           // lookup_2_2
-        ldr x4, [x16, #336]                             // lookup_2_2
-        csel x1, x13, x4, ne                            // lookup_2_2
-        ldr x23, [x16, #344]                            // lookup_2_2
-        csel x13, x21, x23, ne                          // lookup_2_2
+        ldr x4, [x13, #320]                             // lookup_2_2
+        csel x10, x20, x4, ne                           // lookup_2_2
+        ldr x26, [x13, #328]                            // lookup_2_2
+        csel x27, x12, x26, ne                          // lookup_2_2
+        ldr x7, [x13, #336]                             // lookup_2_2
+        csel x29, x5, x7, ne                            // lookup_2_2
+        ldr x0, [x13, #344]                             // lookup_2_2
+        csel x22, x15, x0, ne                           // lookup_2_2
         cmp x2, #11                                     // lookup_2_2
-        ldr x4, [x16, #352]                             // lookup_2_2
-        csel x21, x11, x4, ne                           // lookup_2_2
-        ldr x23, [x16, #360]                            // lookup_2_2
-        csel x11, x28, x23, ne                          // lookup_2_2
-        ldr x4, [x16, #368]                             // lookup_2_2
-        csel x28, x1, x4, ne                            // lookup_2_2
-        ldr x23, [x16, #376]                            // lookup_2_2
-        csel x1, x13, x23, ne                           // lookup_2_2
-        ldr x23, [x16, #392]                            // lookup_2_2
+        ldr x19, [x13, #352]                            // lookup_2_2
+        csel x28, x10, x19, ne                          // lookup_2_2
+        ldr x1, [x13, #360]                             // lookup_2_2
+        csel x17, x27, x1, ne                           // lookup_2_2
+        ldr x24, [x13, #368]                            // lookup_2_2
+        csel x20, x29, x24, ne                          // lookup_2_2
+        ldr x4, [x13, #376]                             // lookup_2_2
+        csel x12, x22, x4, ne                           // lookup_2_2
         cmp x2, #12                                     // lookup_2_2
-        ldr x4, [x16, #384]                             // lookup_2_2
-        csel x13, x21, x4, ne                           // lookup_2_2
-        ldr x4, [x16, #400]                             // lookup_2_2
-        csel x21, x11, x23, ne                          // lookup_2_2
-        csel x11, x28, x4, ne                           // lookup_2_2
-        ldr x23, [x16, #408]                            // lookup_2_2
-        csel x28, x1, x23, ne                           // lookup_2_2
-        ldr x6, [x9, #96]                               // lookup_5
-        ldr x4, [x9, #0]                                // lookup_5
+        ldr x26, [x13, #384]                            // lookup_2_2
+        csel x5, x28, x26, ne                           // lookup_2_2
+        ldr x7, [x13, #392]                             // lookup_2_2
+        csel x15, x17, x7, ne                           // lookup_2_2
+        ldr x0, [x13, #400]                             // lookup_2_2
+        csel x10, x20, x0, ne                           // lookup_2_2
+        ldr x19, [x13, #408]                            // lookup_2_2
+        csel x27, x12, x19, ne                          // lookup_2_2
+        ldr x1, [x3, #0]                                // lookup_5
+        ldr x29, [x3, #8]                               // lookup_5
         cmp x2, #13                                     // lookup_2_2
-        ldr x1, [x16, #416]                             // lookup_2_2
-        csel x23, x13, x1, ne                           // lookup_2_2
-        ldr x13, [x16, #424]                            // lookup_2_2
-        csel x1, x21, x13, ne                           // lookup_2_2
-        ldr x21, [x16, #432]                            // lookup_2_2
-        csel x13, x11, x21, ne                          // lookup_2_2
-        ldr x11, [x16, #440]                            // lookup_2_2
-        csel x21, x28, x11, ne                          // lookup_2_2
-        ldr x28, [x9, #8]                               // lookup_5
+        ldr x24, [x13, #416]                            // lookup_2_2
+        csel x22, x5, x24, ne                           // lookup_2_2
+        ldr x4, [x13, #424]                             // lookup_2_2
+        csel x28, x15, x4, ne                           // lookup_2_2
+        ldr x26, [x13, #432]                            // lookup_2_2
+        csel x17, x10, x26, ne                          // lookup_2_2
+        ldr x7, [x13, #440]                             // lookup_2_2
+        csel x20, x27, x7, ne                           // lookup_2_2
+        ldr x0, [x3, #16]                               // lookup_5
         cmp x2, #14                                     // lookup_2_2
-        ldr x11, [x16, #448]                            // lookup_2_2
-        csel x23, x23, x11, ne                          // lookup_2_2
-        ldr x11, [x16, #456]                            // lookup_2_2
-        csel x1, x1, x11, ne                            // lookup_2_2
-        ldr x11, [x16, #464]                            // lookup_2_2
-        csel x13, x13, x11, ne                          // lookup_2_2
-        ldr x11, [x16, #472]                            // lookup_2_2
-        csel x21, x21, x11, ne                          // lookup_2_2
-        ldr x11, [x9, #16]                              // lookup_5
+        ldr x12, [x13, #448]                            // lookup_2_2
+        csel x19, x22, x12, ne                          // lookup_2_2
+        ldr x15, [x13, #464]                            // lookup_2_2
+        csel x4, x17, x15, ne                           // lookup_2_2
+        ldr x10, [x13, #472]                            // lookup_2_2
+        csel x26, x20, x10, ne                          // lookup_2_2
+        ldr x27, [x3, #24]                              // lookup_5
+        ldr x5, [x13, #456]                             // lookup_2_2
+        csel x24, x28, x5, ne                           // lookup_2_2
         cmp x2, #15                                     // lookup_2_2
-        ldr x3, [x16, #480]                             // lookup_2_2
-        csel x23, x23, x3, ne                           // lookup_2_2
-        ldr x3, [x16, #488]                             // lookup_2_2
-        csel x1, x1, x3, ne                             // lookup_2_2
-        ldr x3, [x16, #496]                             // lookup_2_2
-        csel x13, x13, x3, ne                           // lookup_2_2
-        ldr x3, [x16, #504]                             // lookup_2_2
-        csel x21, x21, x3, ne                           // lookup_2_2
-        ldr x3, [x9, #24]                               // lookup_5
+        ldr x7, [x13, #480]                             // lookup_2_2
+        csel x22, x19, x7, ne                           // lookup_2_2
+        ldr x12, [x13, #488]                            // lookup_2_2
+        ldr x15, [x13, #504]                            // lookup_2_2
+        csel x28, x24, x12, ne                          // lookup_2_2
+        ldr x5, [x13, #496]                             // lookup_2_2
+        csel x17, x4, x5, ne                            // lookup_2_2
+        csel x20, x26, x15, ne                          // lookup_2_2
         cmp x2, #1                                      // lookup_5
-        ldr x16, [x9, #32]                              // lookup_5
-        csel x4, x4, x16, ne                            // lookup_5
-        ldr x16, [x9, #40]                              // lookup_5
-        csel x28, x28, x16, ne                          // lookup_5
-        ldr x16, [x9, #48]                              // lookup_5
-        csel x11, x11, x16, ne                          // lookup_5
-        ldr x16, [x9, #56]                              // lookup_5
-        csel x3, x3, x16, ne                            // lookup_5
+        ldr x10, [x3, #32]                              // lookup_5
+        csel x19, x1, x10, ne                           // lookup_5
+        ldr x7, [x3, #40]                               // lookup_5
+        csel x24, x29, x7, ne                           // lookup_5
+        ldr x12, [x3, #48]                              // lookup_5
+        csel x4, x0, x12, ne                            // lookup_5
+        ldr x5, [x3, #56]                               // lookup_5
+        csel x26, x27, x5, ne                           // lookup_5
         cmp x2, #2                                      // lookup_5
-        ldr x16, [x9, #64]                              // lookup_5
-        csel x4, x4, x16, ne                            // lookup_5
-        ldr x16, [x9, #72]                              // lookup_5
-        csel x28, x28, x16, ne                          // lookup_5
-        ldr x16, [x9, #80]                              // lookup_5
-        csel x11, x11, x16, ne                          // lookup_5
-        ldr x16, [x9, #88]                              // lookup_5
-        csel x3, x3, x16, ne                            // lookup_5
+        ldr x15, [x3, #64]                              // lookup_5
+        csel x13, x19, x15, ne                          // lookup_5
+        ldr x1, [x3, #72]                               // lookup_5
+        csel x10, x24, x1, ne                           // lookup_5
+        ldr x29, [x3, #80]                              // lookup_5
+        csel x7, x4, x29, ne                            // lookup_5
+        ldr x0, [x3, #88]                               // lookup_5
+        csel x12, x26, x0, ne                           // lookup_5
         cmp x2, #3                                      // lookup_5
-        csel x4, x4, x6, ne                             // lookup_5
-        ldr x6, [x9, #104]                              // lookup_5
-        csel x28, x28, x6, ne                           // lookup_5
-        ldr x6, [x9, #112]                              // lookup_5
-        csel x11, x11, x6, ne                           // lookup_5
-        ldr x6, [x9, #120]                              // lookup_5
-        csel x3, x3, x6, ne                             // lookup_5
+        ldr x27, [x3, #96]                              // lookup_5
+        csel x5, x13, x27, ne                           // lookup_5
+        ldr x19, [x3, #104]                             // lookup_5
+        csel x15, x10, x19, ne                          // lookup_5
+        ldr x24, [x3, #112]                             // lookup_5
+        csel x1, x7, x24, ne                            // lookup_5
+        ldr x4, [x3, #120]                              // lookup_5
+        csel x29, x12, x4, ne                           // lookup_5
+        ldr x26, [x21, #8]                              // lookup_3_2
         cmp x2, #4                                      // lookup_5
-        ldr x6, [x9, #128]                              // lookup_5
-        csel x4, x4, x6, ne                             // lookup_5
-        ldr x6, [x9, #136]                              // lookup_5
-        csel x28, x28, x6, ne                           // lookup_5
-        ldr x6, [x9, #144]                              // lookup_5
-        csel x11, x11, x6, ne                           // lookup_5
-        ldr x6, [x9, #152]                              // lookup_5
-        csel x3, x3, x6, ne                             // lookup_5
+        ldr x0, [x3, #128]                              // lookup_5
+        csel x13, x5, x0, ne                            // lookup_5
+        ldr x27, [x3, #136]                             // lookup_5
+        csel x10, x15, x27, ne                          // lookup_5
+        ldr x19, [x3, #144]                             // lookup_5
+        csel x7, x1, x19, ne                            // lookup_5
+        ldr x24, [x3, #152]                             // lookup_5
+        csel x12, x29, x24, ne                          // lookup_5
+        ldr x4, [x21, #24]                              // lookup_3_2
         cmp x2, #5                                      // lookup_5
-        ldr x6, [x9, #160]                              // lookup_5
-        csel x4, x4, x6, ne                             // lookup_5
-        ldr x6, [x9, #168]                              // lookup_5
-        csel x28, x28, x6, ne                           // lookup_5
-        ldr x6, [x9, #176]                              // lookup_5
-        csel x11, x11, x6, ne                           // lookup_5
-        ldr x6, [x9, #184]                              // lookup_5
-        csel x3, x3, x6, ne                             // lookup_5
+        ldr x5, [x3, #160]                              // lookup_5
+        csel x0, x13, x5, ne                            // lookup_5
+        ldr x15, [x3, #168]                             // lookup_5
+        csel x27, x10, x15, ne                          // lookup_5
+        ldr x1, [x3, #176]                              // lookup_5
+        csel x19, x7, x1, ne                            // lookup_5
+        ldr x29, [x3, #184]                             // lookup_5
+        csel x24, x12, x29, ne                          // lookup_5
+        ldr x13, [x21, #0]                              // lookup_3_2
         cmp x2, #6                                      // lookup_5
-        ldr x6, [x9, #192]                              // lookup_5
-        csel x4, x4, x6, ne                             // lookup_5
-        ldr x6, [x9, #200]                              // lookup_5
-        csel x28, x28, x6, ne                           // lookup_5
-        ldr x6, [x9, #208]                              // lookup_5
-        csel x11, x11, x6, ne                           // lookup_5
-        ldr x6, [x9, #216]                              // lookup_5
-        csel x3, x3, x6, ne                             // lookup_5
+        ldr x5, [x3, #192]                              // lookup_5
+        csel x10, x0, x5, ne                            // lookup_5
+        ldr x15, [x3, #200]                             // lookup_5
+        csel x7, x27, x15, ne                           // lookup_5
+        ldr x1, [x3, #208]                              // lookup_5
+        csel x12, x19, x1, ne                           // lookup_5
+        ldr x29, [x3, #216]                             // lookup_5
+        csel x0, x24, x29, ne                           // lookup_5
+        ushr v26.2d, v16.2d, #26                        // A_B
+        ldr x5, [x21, #16]                              // lookup_3_2
+        uzp1 v27.4s, v16.4s, v26.4s                     // A_B
         cmp x2, #7                                      // lookup_5
-        ldr x6, [x9, #224]                              // lookup_5
-        csel x4, x4, x6, ne                             // lookup_5
-        ldr x6, [x9, #232]                              // lookup_5
-        csel x28, x28, x6, ne                           // lookup_5
-        ldr x6, [x9, #240]                              // lookup_5
-        csel x11, x11, x6, ne                           // lookup_5
-        ldr x6, [x9, #248]                              // lookup_5
-        csel x3, x3, x6, ne                             // lookup_5
+        ldr x27, [x3, #224]                             // lookup_5
+        csel x15, x10, x27, ne                          // lookup_5
+        ldr x24, [x3, #240]                             // lookup_5
+        ldr x19, [x3, #232]                             // lookup_5
+        csel x1, x7, x19, ne                            // lookup_5
+        csel x29, x12, x24, ne                          // lookup_5
+        ldr x10, [x3, #248]                             // lookup_5
+        csel x27, x0, x10, ne                           // lookup_5
         cmp x2, #8                                      // lookup_5
-        ldr x6, [x9, #256]                              // lookup_5
-        csel x4, x4, x6, ne                             // lookup_5
-        ldr x6, [x9, #264]                              // lookup_5
-        csel x28, x28, x6, ne                           // lookup_5
-        ldr x6, [x9, #272]                              // lookup_5
-        csel x11, x11, x6, ne                           // lookup_5
-        ldr x6, [x9, #280]                              // lookup_5
-        csel x3, x3, x6, ne                             // lookup_5
+        ldr x7, [x3, #256]                              // lookup_5
+        csel x19, x15, x7, ne                           // lookup_5
+        ldr x12, [x3, #264]                             // lookup_5
+        csel x24, x1, x12, ne                           // lookup_5
+        ldr x0, [x3, #272]                              // lookup_5
+        csel x10, x29, x0, ne                           // lookup_5
+        ldr x15, [x3, #280]                             // lookup_5
+        csel x7, x27, x15, ne                           // lookup_5
+        and v28.16b, v27.16b, v21.16b                   // A_B
         cmp x2, #9                                      // lookup_5
-        ldr x6, [x9, #288]                              // lookup_5
-        csel x4, x4, x6, ne                             // lookup_5
-        ldr x6, [x9, #296]                              // lookup_5
-        csel x28, x28, x6, ne                           // lookup_5
-        ldr x6, [x9, #304]                              // lookup_5
-        csel x11, x11, x6, ne                           // lookup_5
-        ldr x6, [x9, #312]                              // lookup_5
-        csel x3, x3, x6, ne                             // lookup_5
+        ldr x1, [x3, #288]                              // lookup_5
+        csel x12, x19, x1, ne                           // lookup_5
+        ldr x29, [x3, #296]                             // lookup_5
+        csel x0, x24, x29, ne                           // lookup_5
+        ushr v29.2d, v17.2d, #38                        // A_B
+        ldr x27, [x3, #304]                             // lookup_5
+        csel x15, x10, x27, ne                          // lookup_5
+        ldr x19, [x3, #312]                             // lookup_5
+        csel x1, x7, x19, ne                            // lookup_5
         cmp x2, #10                                     // lookup_5
-        ldr x6, [x9, #320]                              // lookup_5
-        csel x4, x4, x6, ne                             // lookup_5
-        ldr x6, [x9, #328]                              // lookup_5
-        csel x28, x28, x6, ne                           // lookup_5
-        ldr x6, [x9, #336]                              // lookup_5
-        csel x11, x11, x6, ne                           // lookup_5
-        ldr x6, [x9, #344]                              // lookup_5
-        csel x3, x3, x6, ne                             // lookup_5
+        ldr x24, [x3, #320]                             // lookup_5
+        csel x29, x12, x24, ne                          // lookup_5
+        ldr x10, [x3, #328]                             // lookup_5
+        csel x27, x0, x10, ne                           // lookup_5
+        ldr x7, [x3, #336]                              // lookup_5
+        csel x19, x15, x7, ne                           // lookup_5
+        ldr x12, [x3, #344]                             // lookup_5
+        csel x24, x1, x12, ne                           // lookup_5
         cmp x2, #11                                     // lookup_5
-        ldr x6, [x9, #352]                              // lookup_5
-        csel x4, x4, x6, ne                             // lookup_5
-        ldr x6, [x9, #360]                              // lookup_5
-        csel x28, x28, x6, ne                           // lookup_5
-        ldr x6, [x9, #368]                              // lookup_5
-        csel x11, x11, x6, ne                           // lookup_5
-        ldr x6, [x9, #376]                              // lookup_5
-        csel x3, x3, x6, ne                             // lookup_5
+        ldr x0, [x3, #352]                              // lookup_5
+        csel x10, x29, x0, ne                           // lookup_5
+        ldr x15, [x3, #360]                             // lookup_5
+        csel x7, x27, x15, ne                           // lookup_5
+        ldr x1, [x3, #368]                              // lookup_5
+        csel x12, x19, x1, ne                           // lookup_5
+        ldr x29, [x3, #376]                             // lookup_5
+        csel x0, x24, x29, ne                           // lookup_5
+        uzp1 v30.4s, v29.4s, v25.4s                     // A_B
         cmp x2, #12                                     // lookup_5
-        ldr x6, [x9, #384]                              // lookup_5
-        csel x4, x4, x6, ne                             // lookup_5
-        ldr x6, [x9, #392]                              // lookup_5
-        csel x28, x28, x6, ne                           // lookup_5
-        ldr x6, [x9, #400]                              // lookup_5
-        csel x11, x11, x6, ne                           // lookup_5
-        ldr x6, [x9, #408]                              // lookup_5
-        csel x3, x3, x6, ne                             // lookup_5
+        ldr x27, [x3, #384]                             // lookup_5
+        csel x15, x10, x27, ne                          // lookup_5
+        ldr x19, [x3, #392]                             // lookup_5
+        csel x1, x7, x19, ne                            // lookup_5
+        ldr x24, [x3, #400]                             // lookup_5
+        csel x29, x12, x24, ne                          // lookup_5
+        ldr x10, [x3, #408]                             // lookup_5
+        csel x27, x0, x10, ne                           // lookup_5
+        ushr v31.2d, v25.2d, #25                        // A_B
+        ushr v0.2d, v25.2d, #51                         // A_B
+        ushr v1.2d, v24.2d, #12                         // A_B
         cmp x2, #13                                     // lookup_5
-        ldr x24, [x9, #416]                             // lookup_5
-        csel x4, x4, x24, ne                            // lookup_5
-        ldr x24, [x9, #424]                             // lookup_5
-        csel x28, x28, x24, ne                          // lookup_5
-        ldr x24, [x9, #432]                             // lookup_5
-        csel x11, x11, x24, ne                          // lookup_5
-        ldr x24, [x9, #440]                             // lookup_5
-        csel x3, x3, x24, ne                            // lookup_5
+        ldr x7, [x3, #416]                              // lookup_5
+        csel x19, x15, x7, ne                           // lookup_5
+        ldr x12, [x3, #424]                             // lookup_5
+        csel x24, x1, x12, ne                           // lookup_5
+        ldr x0, [x3, #432]                              // lookup_5
+        csel x10, x29, x0, ne                           // lookup_5
+        ldr x15, [x3, #440]                             // lookup_5
+        csel x7, x27, x15, ne                           // lookup_5
+        sli v0.2d, v24.2d, #13                          // A_B
         cmp x2, #14                                     // lookup_5
-        str x7, [sp, #408]                              // lookup_5
-        ldr x7, [x9, #448]                              // lookup_5
-        csel x4, x4, x7, ne                             // lookup_5
-        ldr x7, [x9, #456]                              // lookup_5
-        csel x28, x28, x7, ne                           // lookup_5
-        ldr x7, [x9, #464]                              // lookup_5
-        csel x11, x11, x7, ne                           // lookup_5
-        ldr x7, [x9, #472]                              // lookup_5
-        csel x3, x3, x7, ne                             // lookup_5
-        str x0, [sp, #416]                              // lookup_5
+        ldr x1, [x3, #448]                              // lookup_5
+        csel x12, x19, x1, ne                           // lookup_5
+        ldr x29, [x3, #456]                             // lookup_5
+        csel x0, x24, x29, ne                           // lookup_5
+        ldr x27, [x3, #464]                             // lookup_5
+        csel x15, x10, x27, ne                          // lookup_5
+        ldr x19, [x3, #472]                             // lookup_5
+        csel x1, x7, x19, ne                            // lookup_5
+        ushr v2.2d, v24.2d, #38                         // A_B
         cmp x2, #15                                     // lookup_5
-        ldr x0, [x9, #480]                              // lookup_5
-        csel x4, x4, x0, ne                             // lookup_5
-        ldr x0, [x9, #488]                              // lookup_5
-        csel x28, x28, x0, ne                           // lookup_5
-        ldr x0, [x9, #496]                              // lookup_5
-        csel x11, x11, x0, ne                           // lookup_5
-        ldr x0, [x9, #504]                              // lookup_5
-        csel x3, x3, x0, ne                             // lookup_5
-        subs x16, x17, x25                              // A
-        cneg x16, x16, cc                               // A
-        csetm x26, cc                                   // A
-        ldr x6, [x5, #8]                                // lookup_3_2
-        ldr x24, [x5, #0]                               // lookup_3_2
-        ldr x7, [x5, #16]                               // lookup_3_2
-        ldr x0, [x5, #24]                               // lookup_3_2
+        ldr x24, [x3, #480]                             // lookup_5
+        csel x29, x12, x24, ne                          // lookup_5
+        ldr x10, [x3, #488]                             // lookup_5
+        csel x27, x0, x10, ne                           // lookup_5
+        ldr x7, [x3, #496]                              // lookup_5
+        csel x19, x15, x7, ne                           // lookup_5
+        ldr x12, [x3, #504]                             // lookup_5
+        csel x24, x1, x12, ne                           // lookup_5
+        cmp x30, #0                                     // minus
+        csel x0, x22, x29, mi                           // minus
+        csel x10, x28, x27, mi                          // minus
+        csel x15, x17, x19, mi                          // minus
+        csel x7, x20, x24, mi                           // minus
+        cmp x30, #0                                     // plus
+        csel x1, x29, x22, mi                           // plus
+        csel x12, x27, x28, mi                          // plus
+        csel x3, x19, x17, mi                           // plus
+        csel x29, x24, x20, mi                          // plus
+        uzp1 v3.4s, v31.4s, v0.4s                       // A_B
+        and v4.16b, v30.16b, v21.16b                    // A_B
+        and v5.16b, v3.16b, v21.16b                     // A_B
+        fmov d6, x0                                     // A_B
+        uzp1 v7.4s, v1.4s, v2.4s                        // A_B
+        fmov d8, x10                                    // A_B
+        ext v9.16b, v28.16b, v28.16b, #8                // A_B
+        ldr x22, [sp, #352]                             // C
+        ldr x27, [sp, #360]                             // C
         cmp x2, #1                                      // lookup_3_2
-        ldr x9, [x5, #32]                               // lookup_3_2
-        csel x24, x24, x9, ne                           // lookup_3_2
-        ldr x9, [x5, #40]                               // lookup_3_2
-        csel x6, x6, x9, ne                             // lookup_3_2
-        ldr x9, [x5, #48]                               // lookup_3_2
-        csel x7, x7, x9, ne                             // lookup_3_2
-        ldr x9, [x5, #56]                               // lookup_3_2
-        csel x0, x0, x9, ne                             // lookup_3_2
+        ldr x0, [x21, #32]                              // lookup_3_2
+        csel x10, x13, x0, ne                           // lookup_3_2
+        ldr x13, [x21, #40]                             // lookup_3_2
+        csel x0, x26, x13, ne                           // lookup_3_2
+        ldr x26, [x21, #48]                             // lookup_3_2
+        csel x13, x5, x26, ne                           // lookup_3_2
+        ldr x5, [x21, #56]                              // lookup_3_2
+        csel x26, x4, x5, ne                            // lookup_3_2
+        ldr q10, [sp, #64]                              // A_B
+        and v11.16b, v7.16b, v10.16b                    // A_B
+        subs x28, x22, x27                              // C
+        ldr x19, [sp, #336]                             // C
+        ldr x17, [sp, #344]                             // C
+        sbcs x24, x19, x17                              // C
+        csetm x20, cc                                   // C
+        fmov d12, x15                                   // A_B
+        mov v6.d[1], x1                                 // A_B
+        add v13.4s, v28.4s, v28.4s                      // A_B
+        subs x4, x22, x19                               // C
+        cneg x5, x4, cc                                 // C
+        csetm x15, cc                                   // C
         cmp x2, #2                                      // lookup_3_2
-        ldr x9, [x5, #64]                               // lookup_3_2
-        csel x24, x24, x9, ne                           // lookup_3_2
-        ldr x9, [x5, #72]                               // lookup_3_2
-        csel x6, x6, x9, ne                             // lookup_3_2
-        ldr x9, [x5, #80]                               // lookup_3_2
-        csel x7, x7, x9, ne                             // lookup_3_2
-        ldr x9, [x5, #88]                               // lookup_3_2
-        csel x0, x0, x9, ne                             // lookup_3_2
+        ldr x1, [x21, #64]                              // lookup_3_2
+        csel x4, x10, x1, ne                            // lookup_3_2
+        ldr x10, [x21, #72]                             // lookup_3_2
+        csel x1, x0, x10, ne                            // lookup_3_2
+        ldr x0, [x21, #80]                              // lookup_3_2
+        csel x10, x13, x0, ne                           // lookup_3_2
+        ldr x13, [x21, #88]                             // lookup_3_2
+        csel x0, x26, x13, ne                           // lookup_3_2
+        mov v8.d[1], x12                                // A_B
+        mov v12.d[1], x3                                // A_B
+        add v14.4s, v22.4s, v22.4s                      // A_B
         cmp x2, #3                                      // lookup_3_2
-        ldr x9, [x5, #96]                               // lookup_3_2
-        csel x24, x24, x9, ne                           // lookup_3_2
-        ldr x9, [x5, #104]                              // lookup_3_2
-        csel x6, x6, x9, ne                             // lookup_3_2
-        ldr x9, [x5, #112]                              // lookup_3_2
-        csel x7, x7, x9, ne                             // lookup_3_2
-        ldr x9, [x5, #120]                              // lookup_3_2
-        csel x0, x0, x9, ne                             // lookup_3_2
+        ldr x26, [x21, #96]                             // lookup_3_2
+        csel x13, x4, x26, ne                           // lookup_3_2
+        ldr x12, [x21, #104]                            // lookup_3_2
+        csel x3, x1, x12, ne                            // lookup_3_2
+        ldr x4, [x21, #112]                             // lookup_3_2
+        csel x26, x10, x4, ne                           // lookup_3_2
+        ldr x1, [x21, #120]                             // lookup_3_2
+        csel x12, x0, x1, ne                            // lookup_3_2
+        fmov d15, x7                                    // A_B
+        ext v18.16b, v4.16b, v4.16b, #8                 // A_B
         cmp x2, #4                                      // lookup_3_2
-        ldr x9, [x5, #128]                              // lookup_3_2
-        csel x24, x24, x9, ne                           // lookup_3_2
-        ldr x9, [x5, #136]                              // lookup_3_2
-        csel x6, x6, x9, ne                             // lookup_3_2
-        ldr x9, [x5, #144]                              // lookup_3_2
-        csel x7, x7, x9, ne                             // lookup_3_2
-        ldr x9, [x5, #152]                              // lookup_3_2
-        csel x0, x0, x9, ne                             // lookup_3_2
+        ldr x10, [x21, #128]                            // lookup_3_2
+        csel x4, x13, x10, ne                           // lookup_3_2
+        ldr x7, [x21, #144]                             // lookup_3_2
+        csel x13, x26, x7, ne                           // lookup_3_2
+        add v19.4s, v4.4s, v4.4s                        // A_B
+        ushr v20.2d, v6.2d, #26                         // A_B
+        ldr x0, [x21, #136]                             // lookup_3_2
+        csel x1, x3, x0, ne                             // lookup_3_2
+        ldr x10, [x21, #152]                            // lookup_3_2
+        csel x3, x12, x10, ne                           // lookup_3_2
+        mov v15.d[1], x29                               // A_B
+        ushr v16.2d, v6.2d, #51                         // A_B
+        ushr v26.2d, v8.2d, #13                         // A_B
+        uzp1 v27.4s, v6.4s, v20.4s                      // A_B
         cmp x2, #5                                      // lookup_3_2
-        ldr x9, [x5, #160]                              // lookup_3_2
-        csel x12, x24, x9, ne                           // lookup_3_2
-        ldr x24, [x5, #168]                             // lookup_3_2
-        csel x9, x6, x24, ne                            // lookup_3_2
-        ldr x6, [x5, #176]                              // lookup_3_2
-        csel x24, x7, x6, ne                            // lookup_3_2
-        ldr x7, [x5, #184]                              // lookup_3_2
-        csel x6, x0, x7, ne                             // lookup_3_2
+        ldr x0, [x21, #160]                             // lookup_3_2
+        csel x26, x4, x0, ne                            // lookup_3_2
+        ldr x7, [x21, #168]                             // lookup_3_2
+        csel x12, x1, x7, ne                            // lookup_3_2
+        ldr x10, [x21, #176]                            // lookup_3_2
+        csel x29, x13, x10, ne                          // lookup_3_2
+        ldr x9, [x21, #184]                             // lookup_3_2
+        csel x4, x3, x9, ne                             // lookup_3_2
+        sli v16.2d, v8.2d, #13                          // A_B
         cmp x2, #6                                      // lookup_3_2
-        ldr x0, [x5, #192]                              // lookup_3_2
-        csel x7, x12, x0, ne                            // lookup_3_2
-        ldr x12, [x5, #200]                             // lookup_3_2
-        csel x0, x9, x12, ne                            // lookup_3_2
-        ldr x9, [x5, #208]                              // lookup_3_2
-        csel x12, x24, x9, ne                           // lookup_3_2
-        ldr x24, [x5, #216]                             // lookup_3_2
-        csel x9, x6, x24, ne                            // lookup_3_2
-        cmp x29, #0                                     // minus
-        csel x6, x23, x4, mi                            // minus
-        csel x24, x1, x28, mi                           // minus
-        str x13, [sp, #424]                             // minus
-        csel x13, x13, x11, mi                          // minus
-        str x21, [sp, #432]                             // minus
-        csel x21, x21, x3, mi                           // minus
+        and v3.16b, v27.16b, v21.16b                    // A_B
+        ldr x0, [x21, #192]                             // lookup_3_2
+        csel x1, x26, x0, ne                            // lookup_3_2
+        ldr x7, [x21, #200]                             // lookup_3_2
+        csel x13, x12, x7, ne                           // lookup_3_2
+        ldr x10, [x21, #208]                            // lookup_3_2
+        csel x3, x29, x10, ne                           // lookup_3_2
+        ldr x9, [x21, #216]                             // lookup_3_2
+        csel x26, x4, x9, ne                            // lookup_3_2
+        uzp1 v17.4s, v16.4s, v26.4s                     // A_B
+        ushr v1.2d, v12.2d, #25                         // A_B
+        ushr v2.2d, v12.2d, #51                         // A_B
         cmp x2, #7                                      // lookup_3_2
-        str x3, [sp, #440]                              // lookup_3_2
-        ldr x3, [x5, #224]                              // lookup_3_2
-        csel x7, x7, x3, ne                             // lookup_3_2
-        ldr x3, [x5, #232]                              // lookup_3_2
-        csel x0, x0, x3, ne                             // lookup_3_2
-        ldr x3, [x5, #240]                              // lookup_3_2
-        csel x12, x12, x3, ne                           // lookup_3_2
-        ldr x3, [x5, #248]                              // lookup_3_2
-        csel x9, x9, x3, ne                             // lookup_3_2
+        ldr x0, [x21, #224]                             // lookup_3_2
+        csel x12, x1, x0, ne                            // lookup_3_2
+        ldr x9, [x21, #248]                             // lookup_3_2
+        csel x1, x26, x9, ne                            // lookup_3_2
+        ldr x7, [x21, #232]                             // lookup_3_2
+        csel x29, x13, x7, ne                           // lookup_3_2
+        ldr x10, [x21, #240]                            // lookup_3_2
+        csel x4, x3, x10, ne                            // lookup_3_2
+        umull v6.2d, v28.2s, v3.2s                      // A_B
+        sli v2.2d, v15.2d, #13                          // A_B
+        umull2 v20.2d, v9.4s, v3.4s                     // A_B
+        ushr v29.2d, v15.2d, #12                        // A_B
+        and v25.16b, v17.16b, v21.16b                   // A_B
+        ushr v24.2d, v15.2d, #38                        // A_B
+        uzp1 v31.4s, v29.4s, v24.4s                     // A_B
+        umull v0.2d, v28.2s, v25.2s                     // A_B
+        ushr v30.2d, v8.2d, #38                         // A_B
+        uzp1 v7.4s, v30.4s, v12.4s                      // A_B
         cmp x2, #8                                      // lookup_3_2
-        ldr x3, [x5, #256]                              // lookup_3_2
-        csel x7, x7, x3, ne                             // lookup_3_2
-        ldr x3, [x5, #264]                              // lookup_3_2
-        csel x0, x0, x3, ne                             // lookup_3_2
-        ldr x3, [x5, #272]                              // lookup_3_2
-        csel x12, x12, x3, ne                           // lookup_3_2
-        ldr x3, [x5, #280]                              // lookup_3_2
-        csel x9, x9, x3, ne                             // lookup_3_2
+        ldr x0, [x21, #256]                             // lookup_3_2
+        csel x13, x12, x0, ne                           // lookup_3_2
+        ldr x7, [x21, #264]                             // lookup_3_2
+        csel x3, x29, x7, ne                            // lookup_3_2
+        ldr x10, [x21, #272]                            // lookup_3_2
+        csel x26, x4, x10, ne                           // lookup_3_2
+        ldr x9, [x21, #280]                             // lookup_3_2
+        csel x12, x1, x9, ne                            // lookup_3_2
         cmp x2, #9                                      // lookup_3_2
-        ldr x3, [x5, #288]                              // lookup_3_2
-        csel x7, x7, x3, ne                             // lookup_3_2
-        ldr x3, [x5, #296]                              // lookup_3_2
-        csel x0, x0, x3, ne                             // lookup_3_2
-        ldr x3, [x5, #304]                              // lookup_3_2
-        csel x12, x12, x3, ne                           // lookup_3_2
-        ldr x3, [x5, #312]                              // lookup_3_2
-        csel x9, x9, x3, ne                             // lookup_3_2
+        ldr x0, [x21, #288]                             // lookup_3_2
+        csel x29, x13, x0, ne                           // lookup_3_2
+        ldr x7, [x21, #296]                             // lookup_3_2
+        csel x4, x3, x7, ne                             // lookup_3_2
+        ldr x10, [x21, #304]                            // lookup_3_2
+        csel x1, x26, x10, ne                           // lookup_3_2
+        ldr x9, [x21, #312]                             // lookup_3_2
+        csel x13, x12, x9, ne                           // lookup_3_2
+        uzp1 v16.4s, v1.4s, v2.4s                       // A_B
+        umlal v20.2d, v9.2s, v3.2s                      // A_B
+        and v26.16b, v31.16b, v10.16b                   // A_B
+        and v17.16b, v16.16b, v21.16b                   // A_B
+        umull v29.2d, v28.2s, v26.2s                    // A_B
+        umlal2 v0.2d, v13.4s, v3.4s                     // A_B
+        umlal v0.2d, v22.2s, v3.2s                      // A_B
         cmp x2, #10                                     // lookup_3_2
-        ldr x3, [x5, #320]                              // lookup_3_2
-        csel x7, x7, x3, ne                             // lookup_3_2
-        ldr x3, [x5, #328]                              // lookup_3_2
-        csel x0, x0, x3, ne                             // lookup_3_2
-        ldr x3, [x5, #336]                              // lookup_3_2
-        csel x12, x12, x3, ne                           // lookup_3_2
-        ldr x3, [x5, #344]                              // lookup_3_2
-        csel x9, x9, x3, ne                             // lookup_3_2
+        ldr x0, [x21, #320]                             // lookup_3_2
+        csel x3, x29, x0, ne                            // lookup_3_2
+        ldr x7, [x21, #328]                             // lookup_3_2
+        csel x26, x4, x7, ne                            // lookup_3_2
+        ldr x10, [x21, #336]                            // lookup_3_2
+        csel x12, x1, x10, ne                           // lookup_3_2
+        ldr x9, [x21, #344]                             // lookup_3_2
+        csel x29, x13, x9, ne                           // lookup_3_2
+        umull2 v24.2d, v9.4s, v26.4s                    // A_B
         cmp x2, #11                                     // lookup_3_2
-        ldr x3, [x5, #352]                              // lookup_3_2
-        csel x7, x7, x3, ne                             // lookup_3_2
-        ldr x3, [x5, #360]                              // lookup_3_2
-        csel x0, x0, x3, ne                             // lookup_3_2
-        ldr x3, [x5, #368]                              // lookup_3_2
-        csel x12, x12, x3, ne                           // lookup_3_2
-        ldr x3, [x5, #376]                              // lookup_3_2
-        csel x9, x9, x3, ne                             // lookup_3_2
+        ldr x0, [x21, #352]                             // lookup_3_2
+        csel x4, x3, x0, ne                             // lookup_3_2
+        ldr x7, [x21, #360]                             // lookup_3_2
+        csel x1, x26, x7, ne                            // lookup_3_2
+        ldr x10, [x21, #368]                            // lookup_3_2
+        csel x13, x12, x10, ne                          // lookup_3_2
+        ldr x9, [x21, #376]                             // lookup_3_2
+        csel x3, x29, x9, ne                            // lookup_3_2
+        umlal2 v29.2d, v13.4s, v17.4s                   // A_B
+        and v8.16b, v7.16b, v21.16b                     // A_B
         cmp x2, #12                                     // lookup_3_2
-        ldr x3, [x5, #384]                              // lookup_3_2
-        csel x7, x7, x3, ne                             // lookup_3_2
-        ldr x3, [x5, #392]                              // lookup_3_2
-        csel x0, x0, x3, ne                             // lookup_3_2
-        ldr x3, [x5, #400]                              // lookup_3_2
-        csel x12, x12, x3, ne                           // lookup_3_2
-        ldr x3, [x5, #408]                              // lookup_3_2
-        csel x9, x9, x3, ne                             // lookup_3_2
+        ldr x0, [x21, #384]                             // lookup_3_2
+        csel x26, x4, x0, ne                            // lookup_3_2
+        ldr x7, [x21, #392]                             // lookup_3_2
+        csel x12, x1, x7, ne                            // lookup_3_2
+        ldr x10, [x21, #400]                            // lookup_3_2
+        csel x29, x13, x10, ne                          // lookup_3_2
+        ldr x9, [x21, #408]                             // lookup_3_2
+        csel x4, x3, x9, ne                             // lookup_3_2
+        ldr q27, [sp, #80]                              // A_B
+        mul v30.4s, v26.4s, v27.4s                      // A_B
+        umlal v24.2d, v9.2s, v26.2s                     // A_B
         cmp x2, #13                                     // lookup_3_2
-        ldr x3, [x5, #416]                              // lookup_3_2
-        csel x7, x7, x3, ne                             // lookup_3_2
-        ldr x3, [x5, #424]                              // lookup_3_2
-        csel x0, x0, x3, ne                             // lookup_3_2
-        ldr x3, [x5, #432]                              // lookup_3_2
-        csel x12, x12, x3, ne                           // lookup_3_2
-        ldr x3, [x5, #440]                              // lookup_3_2
-        csel x9, x9, x3, ne                             // lookup_3_2
+        ldr x0, [x21, #416]                             // lookup_3_2
+        csel x1, x26, x0, ne                            // lookup_3_2
+        ldr x7, [x21, #424]                             // lookup_3_2
+        csel x13, x12, x7, ne                           // lookup_3_2
+        ldr x10, [x21, #432]                            // lookup_3_2
+        csel x3, x29, x10, ne                           // lookup_3_2
+        ldr x9, [x21, #440]                             // lookup_3_2
+        csel x26, x4, x9, ne                            // lookup_3_2
+        umlal v29.2d, v22.2s, v17.2s                    // A_B
         cmp x2, #14                                     // lookup_3_2
-        ldr x3, [x5, #448]                              // lookup_3_2
-        csel x7, x7, x3, ne                             // lookup_3_2
-        ldr x3, [x5, #456]                              // lookup_3_2
-        csel x0, x0, x3, ne                             // lookup_3_2
-        ldr x3, [x5, #464]                              // lookup_3_2
-        csel x12, x12, x3, ne                           // lookup_3_2
-        ldr x3, [x5, #472]                              // lookup_3_2
-        csel x9, x9, x3, ne                             // lookup_3_2
+        ldr x0, [x21, #448]                             // lookup_3_2
+        csel x12, x1, x0, ne                            // lookup_3_2
+        ldr x7, [x21, #456]                             // lookup_3_2
+        csel x29, x13, x7, ne                           // lookup_3_2
+        ldr x10, [x21, #464]                            // lookup_3_2
+        csel x4, x3, x10, ne                            // lookup_3_2
+        ldr x9, [x21, #472]                             // lookup_3_2
+        csel x1, x26, x9, ne                            // lookup_3_2
+        umlal2 v24.2d, v23.4s, v17.4s                   // A_B
+        umlal2 v29.2d, v14.4s, v8.4s                    // A_B
         cmp x2, #15                                     // lookup_3_2
-        ldr x3, [x5, #480]                              // lookup_3_2
-        csel x2, x7, x3, ne                             // lookup_3_2
-        ldr x7, [x5, #488]                              // lookup_3_2
-        csel x3, x0, x7, ne                             // lookup_3_2
-        ldr x0, [x5, #496]                              // lookup_3_2
-        csel x7, x12, x0, ne                            // lookup_3_2
-        ldr x12, [x5, #504]                             // lookup_3_2
-        csel x0, x9, x12, ne                            // lookup_3_2
-        subs x9, x13, x6                                // A
-        sbcs x12, x21, x24                              // A
-        csetm x5, cc                                    // A
-        str x11, [sp, #448]                             // sub_2
-        subs x11, xzr, x2                               // sub_2
-        str x1, [sp, #456]                              // sub_2
-        sbcs x1, xzr, x3                                // sub_2
-        str x28, [sp, #464]                             // sub_2
-        sbcs x28, xzr, x7                               // sub_2
-        str x23, [sp, #472]                             // sub_2
-        sbcs x23, xzr, x0                               // sub_2
-        str x4, [sp, #480]                              // sub_2
+        ldr x0, [x21, #480]                             // lookup_3_2
+        csel x13, x12, x0, ne                           // lookup_3_2
+        ldr x7, [x21, #488]                             // lookup_3_2
+        csel x3, x29, x7, ne                            // lookup_3_2
+        ldr x10, [x21, #496]                            // lookup_3_2
+        umlal2 v20.2d, v23.4s, v30.4s                   // A_B
+        ext v12.16b, v5.16b, v5.16b, #8                 // A_B
+        mul v15.4s, v17.4s, v27.4s                      // A_B
+        umlal2 v0.2d, v14.4s, v30.4s                    // A_B
+        umlal v24.2d, v23.2s, v17.2s                    // A_B
+        umlal v20.2d, v23.2s, v30.2s                    // A_B
+        umlal2 v24.2d, v18.4s, v8.4s                    // A_B
+        add v1.4s, v5.4s, v5.4s                         // A_B
+        csel x26, x4, x10, ne                           // lookup_3_2
+        ldr x9, [x21, #504]                             // lookup_3_2
+        csel x2, x1, x9, ne                             // lookup_3_2
+        umlal2 v6.2d, v13.4s, v30.4s                    // A_B
+        umlal v6.2d, v22.2s, v30.2s                     // A_B
+        subs x12, xzr, x13                              // sub_2
+        sbcs x0, xzr, x3                                // sub_2
+        sbcs x29, xzr, x26                              // sub_2
+        sbcs x7, xzr, x2                                // sub_2
         mov x4, #19                                     // sub_2
-        csel x4, xzr, x4, cs                            // sub_2
-        eor x9, x9, x5                                  // A
-        eor x12, x12, x5                                // A
-        subs x9, x9, x5                                 // A
-        sbc x12, x12, x5                                // A
-        str x5, [sp, #504]                              // A
-        lsr x5, x6, #32                                 // A
-        str x9, [sp, #512]                              // A
-        umull x9, w14, w6                               // A
-        str x27, [sp, #488]                             // A
-        subs x27, x24, x6                               // A
-        cneg x27, x27, cc                               // A
-        str x26, [sp, #496]                             // A
-        csetm x26, cc                                   // A
-        subs x11, x11, x4                               // sub_2
-        sbcs x4, x1, xzr                                // sub_2
-        sbcs x1, x28, xzr                               // sub_2
-        sbc x28, x23, xzr                               // sub_2
-        lsr x23, x24, #32                               // A
-        str x12, [sp, #520]                             // A
-        lsr x12, x9, #32                                // A
-        and x28, x28, #0x7fffffffffffffff               // sub_2
-        cmp x29, #0                                     // product
-        csel x11, x11, x2, mi                           // product
-        csel x2, x4, x3, mi                             // product
-        csel x4, x1, x7, mi                             // product
-        csel x3, x28, x0, mi                            // product
-        umaddl x1, w14, w5, x12                         // A
-        lsr x7, x27, #32                                // A
-        umull x28, w10, w24                             // A
-        eor x0, x30, x26                                // A
-        lsr x12, x1, #32                                // A
-        and x14, x1, #0xffffffff                        // A
-        umull x30, w19, w27                             // A
-        umaddl x26, w15, w6, x14                        // A
-        lsr x1, x28, #32                                // A
-        str x2, [sp, #528]                              // A
-        umaddl x14, w15, w5, x12                        // A
-        lsr x6, x30, #32                                // A
-        lsr x12, x26, #32                               // A
-        bfi x9, x26, #32, #32                           // A
-        add x15, x14, x12                               // A
-        umaddl x5, w10, w23, x1                         // A
-        subs x26, x21, x13                              // A
-        cneg x14, x26, cc                               // A
-        csetm x12, cc                                   // A
-        umaddl x1, w19, w7, x6                          // A
-        lsr x10, x13, #32                               // A
-        lsr x26, x5, #32                                // A
-        and x6, x5, #0xffffffff                         // A
-        umull x19, w17, w13                             // A
-        umaddl x5, w22, w24, x6                         // A
-        and x6, x1, #0xffffffff                         // A
-        umaddl x24, w22, w23, x26                       // A
-        lsr x26, x19, #32                               // A
-        lsr x22, x21, #32                               // A
-        lsr x23, x5, #32                                // A
-        bfi x28, x5, #32, #32                           // A
-        lsr x5, x25, #32                                // A
-        add x24, x24, x23                               // A
-        lsr x23, x1, #32                                // A
-        umaddl x1, w8, w27, x6                          // A
-        lsr x6, x14, #32                                // A
-        umaddl x27, w8, w7, x23                         // A
-        lsr x23, x1, #32                                // A
-        adds x8, x9, x28                                // A
-        adcs x7, x15, x24                               // A
-        adc x2, xzr, xzr                                // A
-        add x27, x27, x23                               // A
-        umaddl x23, w17, w10, x26                       // A
-        lsr x26, x16, #32                               // A
-        bfi x30, x1, #32, #32                           // A
-        eor x17, x30, x0                                // A
-        eor x1, x27, x0                                 // A
-        cmp x0, #1                                      // A
-        adcs x30, x8, x17                               // A
-        adcs x27, x7, x1                                // A
-        adc x8, x2, x0                                  // A
-        umull x17, w25, w21                             // A
-        lsr x7, x23, #32                                // A
-        str x29, [sp, #536]                             // A
-        and x1, x23, #0xffffffff                        // A
-        adds x0, x15, x30                               // A
-        adcs x23, x28, x27                              // A
-        lsr x28, x17, #32                               // A
-        umaddl x2, w20, w13, x1                         // A
-        adc x1, x24, x8                                 // A
-        umaddl x13, w20, w10, x7                        // A
-        lsr x15, x2, #32                                // A
-        bfi x19, x2, #32, #32                           // A
-        add x30, x13, x15                               // A
-        umull x27, w16, w14                             // A
-        umaddl x24, w25, w22, x28                       // A
-        ldr x8, [sp, #496]                              // A
-        eor x7, x8, x12                                 // A
-        lsr x20, x27, #32                               // A
-        ldr x10, [sp, #416]                             // A
-        ldr x2, [sp, #488]                              // A
-        subs x13, x10, x2                               // A
-        cneg x15, x13, cc                               // A
-        csetm x28, cc                                   // A
-        lsr x25, x24, #32                               // A
-        and x8, x24, #0xffffffff                        // A
-        umaddl x12, w16, w6, x20                        // A
-        umaddl x13, w5, w21, x8                         // A
-        lsr x24, x12, #32                               // A
-        and x20, x12, #0xffffffff                       // A
-        ldr x16, [sp, #520]                             // A
-        ldr x8, [sp, #512]                              // A
-        subs x21, x16, x8                               // A
-        cneg x12, x21, cc                               // A
-        csetm x21, cc                                   // A
-        str x3, [sp, #496]                              // A
-        lsr x3, x13, #32                                // A
-        bfi x17, x13, #32, #32                          // A
-        umaddl x13, w26, w14, x20                       // A
-        umaddl x20, w26, w6, x24                        // A
-        lsr x14, x8, #32                                // A
-        lsr x24, x13, #32                               // A
-        bfi x27, x13, #32, #32                          // A
-        umaddl x26, w5, w22, x25                        // A
-        add x6, x26, x3                                 // A
-        adds x13, x19, x17                              // A
-        adcs x25, x30, x6                               // A
-        adc x5, xzr, xzr                                // A
-        add x22, x20, x24                               // A
-        lsr x24, x16, #32                               // A
-        umull x26, w10, w8                              // A
-        lsr x3, x10, #32                                // A
-        lsr x20, x26, #32                               // A
-        umaddl x20, w10, w14, x20                       // A
-        umull x10, w2, w16                              // A
-        str x11, [sp, #416]                             // A
-        lsr x11, x20, #32                               // A
-        and x20, x20, #0xffffffff                       // A
-        umaddl x20, w3, w8, x20                         // A
-        lsr x8, x10, #32                                // A
-        str x4, [sp, #512]                              // A
-        umaddl x11, w3, w14, x11                        // A
-        lsr x3, x12, #32                                // A
-        lsr x14, x15, #32                               // A
-        bfi x26, x20, #32, #32                          // A
-        cmp x7, #1                                      // A
-        lsr x29, x20, #32                               // A
-        eor x20, x28, x21                               // A
-        add x28, x11, x29                               // A
-        umaddl x21, w2, w24, x8                         // A
-        umull x11, w15, w12                             // A
-        lsr x4, x2, #32                                 // A
-        ldr x29, [sp, #408]                             // A
-        ldr x8, [sp, #504]                              // A
-        eor x2, x29, x8                                 // A
-        lsr x29, x21, #32                               // A
-        and x8, x21, #0xffffffff                        // A
-        umaddl x21, w4, w16, x8                         // A
-        lsr x8, x11, #32                                // A
-        eor x16, x27, x7                                // A
-        eor x27, x22, x7                                // A
-        adcs x22, x13, x16                              // A
-        adcs x13, x25, x27                              // A
-        adc x16, x5, x7                                 // A
-        adds x25, x30, x22                              // A
-        adcs x27, x17, x13                              // A
-        adc x5, x6, x16                                 // A
-        adds x7, x9, x19                                // A
-        adcs x30, x0, x25                               // A
-        adcs x22, x23, x27                              // A
-        adcs x17, x1, x5                                // A
-        adc x13, xzr, xzr                               // A
-        umaddl x6, w4, w24, x29                         // A
-        eor x16, x26, x2                                // A
-        lsr x29, x21, #32                               // A
-        bfi x10, x21, #32, #32                          // A
-        add x4, x6, x29                                 // A
-        umaddl x24, w15, w3, x8                         // A
-        lsr x21, x24, #32                               // A
-        and x6, x24, #0xffffffff                        // A
-        adds x29, x26, x10                              // A
-        adcs x8, x28, x4                                // A
-        adc x15, xzr, xzr                               // A
-        umaddl x24, w14, w12, x6                        // A
-        umaddl x26, w14, w3, x21                        // A
-        ldr x6, [sp, #40]                               // add_2
-        ldr x12, [sp, #72]                              // add_2
-        adds x21, x6, x12                               // add_2
-        ldr x14, [sp, #48]                              // add_2
-        ldr x3, [sp, #80]                               // add_2
-        adcs x6, x14, x3                                // add_2
-        ldr x12, [sp, #56]                              // add_2
-        ldr x14, [sp, #88]                              // add_2
-        adcs x3, x12, x14                               // add_2
-        ldr x12, [sp, #64]                              // add_2
-        ldr x14, [sp, #96]                              // add_2
-        adcs x12, x12, x14                              // add_2
-        ldr x14, [sp, #104]                             // add_2
-        adc x14, x14, xzr                               // add_2
-        str x9, [sp, #488]                              // A
-        lsr x9, x24, #32                                // A
-        bfi x11, x24, #32, #32                          // A
-        add x24, x26, x9                                // A
-        eor x26, x11, x20                               // A
-        eor x9, x24, x20                                // A
-        cmp x20, #1                                     // A
-        adcs x11, x29, x26                              // A
-        adcs x24, x8, x9                                // A
-        adc x29, x15, x20                               // A
-        adds x26, x28, x11                              // A
-        adcs x8, x10, x24                               // A
-        adc x9, x4, x29                                 // A
-        eor x15, x26, x2                                // A
-        eor x20, x8, x2                                 // A
-        eor x28, x9, x2                                 // A
-        cmp x2, #1                                      // A
-        adcs x11, x7, x16                               // A
-        adcs x10, x30, x15                              // A
-        adcs x24, x22, x20                              // A
-        adcs x4, x17, x28                               // A
-        adc x29, x13, x2                                // A
-        and x26, x12, #0x7fffffffffffffff               // add_2
-        lsr x8, x12, #63                                // add_2
-        add x9, x8, x14, lsl #1                         // add_2
-        adds x7, x23, x11                               // A
-        adcs x16, x1, x10                               // A
-        adcs x30, x19, x24                              // A
-        adcs x15, x25, x4                               // A
-        adcs x22, x27, x29                              // A
-        adc x20, x5, xzr                                // A
-        lsr x28, x30, #32                               // A
-        mov x13, #38                                    // A
-        umull x2, w13, w30                              // A
-        lsr x12, x15, #32                               // A
-        umull x8, w13, w15                              // A
-        lsr x14, x22, #32                               // A
-        lsr x23, x20, #32                               // A
-        add x17, x9, x9, lsl #3                         // add_2
-        ldr x10, [sp, #472]                             // plus
-        ldr x24, [sp, #464]                             // plus
-        ldr x25, [sp, #456]                             // plus
-        ldr x27, [sp, #448]                             // plus
-        ldr x29, [sp, #424]                             // plus
-        ldr x30, [sp, #440]                             // plus
-        ldr x15, [sp, #432]                             // plus
-        ldr x11, [sp, #536]                             // plus
-        cmp x11, #0                                     // plus
-        csel x4, x24, x25, mi                           // plus
-        csel x5, x27, x29, mi                           // plus
-        csel x11, x30, x15, mi                          // plus
-        lsr x25, x8, #32                                // A
-        add x27, x9, x17, lsl #1                        // add_2
-        ldr x1, [sp, #480]                              // plus
-        csel x19, x1, x10, mi                           // plus
-        lsr x1, x2, #32                                 // A
-        umaddl x29, w13, w12, x25                       // A
-        lsr x17, x29, #32                               // A
-        bfi x8, x29, #32, #32                           // A
-        umull x12, w13, w20                             // A
-        umull x10, w13, w22                             // A
-        umaddl x24, w13, w28, x1                        // A
-        lsr x30, x10, #32                               // A
-        lsr x15, x24, #32                               // A
-        bfi x2, x24, #32, #32                           // A
-        adds x22, x21, x27                              // add_2
-        lsr x21, x12, #32                               // A
-        umaddl x25, w13, w14, x30                       // A
-        lsr x24, x25, #32                               // A
-        bfi x10, x25, #32, #32                          // A
-        umaddl x27, w13, w23, x21                       // A
-        bfi x12, x27, #32, #32                          // A
-        ldr x14, [sp, #488]                             // A
-        adcs x1, x6, xzr                                // add_2
-        adcs x28, x3, xzr                               // add_2
-        adc x9, x26, xzr                                // add_2
-        lsr x6, x27, #32                                // A
-        adds x3, x0, x8                                 // A
-        adcs x26, x7, x17                               // A
-        adcs x29, x16, x12                              // A
-        adc x30, x6, xzr                                // A
-        adds x20, x14, x2                               // A
-        adcs x25, x3, x15                               // A
-        adcs x21, x26, x10                              // A
-        adcs x23, x29, x24                              // A
-        adc x27, x30, xzr                               // A
-        subs x0, x22, x28                               // B
-        sbcs x8, x1, x9                                 // B
-        csetm x7, cc                                    // B
-        subs x17, x5, x19                               // B
-        sbcs x16, x11, x4                               // B
-        csetm x12, cc                                   // B
-        subs x6, x22, x1                                // B
-        cneg x14, x6, cc                                // B
-        csetm x2, cc                                    // B
-        eor x3, x0, x7                                  // B
-        eor x15, x8, x7                                 // B
-        subs x26, x3, x7                                // B
-        sbc x10, x15, x7                                // B
-        eor x29, x17, x12                               // B
-        eor x24, x16, x12                               // B
-        lsr x30, x19, #32                               // B
-        subs x6, x29, x12                               // B
-        sbc x0, x24, x12                                // B
-        subs x8, x4, x19                                // B
-        csetm x15, cc                                   // B
-        umull x17, w22, w19                             // B
-        lsr x16, x22, #32                               // B
-        umull x24, w1, w4                               // B
-        str x27, [sp, #408]                             // B
-        lsr x27, x17, #32                               // B
-        umaddl x27, w22, w30, x27                       // B
-        lsr x22, x24, #32                               // B
-        eor x2, x2, x15                                 // B
-        cneg x3, x8, cc                                 // B
-        lsr x29, x4, #32                                // B
-        lsr x13, x3, #32                                // B
-        str x23, [sp, #504]                             // B
-        umull x23, w14, w3                              // B
-        lsr x8, x1, #32                                 // B
-        str x21, [sp, #520]                             // B
-        lsr x21, x14, #32                               // B
-        umaddl x15, w1, w29, x22                        // B
-        lsr x22, x23, #32                               // B
-        lsr x1, x27, #32                                // B
-        and x27, x27, #0xffffffff                       // B
-        umaddl x22, w14, w13, x22                       // B
-        umaddl x14, w16, w19, x27                       // B
-        lsr x27, x15, #32                               // B
-        and x19, x15, #0xffffffff                       // B
-        umaddl x15, w16, w30, x1                        // B
-        lsr x1, x22, #32                                // B
-        and x16, x22, #0xffffffff                       // B
-        lsr x30, x14, #32                               // B
-        bfi x17, x14, #32, #32                          // B
-        add x22, x15, x30                               // B
-        umaddl x14, w8, w4, x19                         // B
-        subs x15, x28, x9                               // B
-        cneg x30, x15, cc                               // B
-        csetm x19, cc                                   // B
-        umaddl x4, w8, w29, x27                         // B
-        lsr x15, x14, #32                               // B
-        bfi x24, x14, #32, #32                          // B
-        subs x27, x11, x5                               // B
-        cneg x8, x27, cc                                // B
-        csetm x29, cc                                   // B
-        add x14, x4, x15                                // B
-        umaddl x27, w21, w3, x16                        // B
-        umaddl x4, w21, w13, x1                         // B
-        lsr x15, x5, #32                                // B
-        lsr x16, x27, #32                               // B
-        bfi x23, x27, #32, #32                          // B
-        adds x3, x17, x24                               // B
-        adcs x1, x22, x14                               // B
-        adc x21, xzr, xzr                               // B
-        add x13, x4, x16                                // B
-        umull x27, w28, w5                              // B
-        eor x4, x23, x2                                 // B
-        eor x16, x13, x2                                // B
-        cmp x2, #1                                      // B
-        adcs x23, x3, x4                                // B
-        adcs x13, x1, x16                               // B
-        adc x3, x21, x2                                 // B
-        lsr x4, x28, #32                                // B
-        lsr x1, x27, #32                                // B
-        lsr x16, x11, #32                               // B
-        umaddl x21, w28, w15, x1                        // B
-        adds x2, x22, x23                               // B
-        adcs x1, x24, x13                               // B
-        adc x28, x14, x3                                // B
-        umull x22, w9, w11                              // B
-        lsr x23, x21, #32                               // B
-        and x24, x21, #0xffffffff                       // B
-        umaddl x13, w4, w5, x24                         // B
-        lsr x14, x22, #32                               // B
-        lsr x3, x9, #32                                 // B
-        umaddl x21, w4, w15, x23                        // B
-        lsr x24, x8, #32                                // B
-        lsr x5, x30, #32                                // B
-        lsr x23, x13, #32                               // B
-        bfi x27, x13, #32, #32                          // B
-        eor x4, x19, x29                                // B
-        add x15, x21, x23                               // B
-        umaddl x13, w9, w16, x14                        // B
-        umull x19, w30, w8                              // B
-        lsr x29, x13, #32                               // B
-        and x21, x13, #0xffffffff                       // B
-        subs x23, x26, x10                              // B
-        cneg x14, x23, cc                               // B
-        csetm x9, cc                                    // B
-        umaddl x13, w3, w11, x21                        // B
-        lsr x23, x19, #32                               // B
-        umaddl x29, w3, w16, x29                        // B
-        lsr x3, x13, #32                                // B
-        umaddl x16, w30, w24, x23                       // B
-        lsr x23, x6, #32                                // B
-        add x30, x29, x3                                // B
-        subs x21, x0, x6                                // B
-        cneg x11, x21, cc                               // B
-        csetm x21, cc                                   // B
-        bfi x22, x13, #32, #32                          // B
-        lsr x29, x26, #32                               // B
-        and x3, x16, #0xffffffff                        // B
-        lsr x16, x16, #32                               // B
-        umaddl x3, w5, w8, x3                           // B
-        umaddl x16, w5, w24, x16                        // B
-        adds x5, x27, x22                               // B
-        adcs x24, x15, x30                              // B
-        str x20, [sp, #480]                             // B
-        bfi x19, x3, #32, #32                           // B
-        str x28, [sp, #472]                             // B
-        lsr x28, x10, #32                               // B
-        str x1, [sp, #464]                              // B
-        lsr x1, x14, #32                                // B
-        lsr x3, x3, #32                                 // B
-        adc x20, xzr, xzr                               // B
-        str x2, [sp, #456]                              // B
-        str x17, [sp, #448]                             // B
-        umull x17, w10, w0                              // B
-        cmp x4, #1                                      // B
-        umull x13, w26, w6                              // B
-        str x25, [sp, #536]                             // B
-        lsr x25, x0, #32                                // B
-        lsr x8, x13, #32                                // B
-        umaddl x8, w26, w23, x8                         // B
-        lsr x26, x11, #32                               // B
-        and x2, x8, #0xffffffff                         // B
-        lsr x8, x8, #32                                 // B
-        umaddl x2, w29, w6, x2                          // B
-        eor x6, x9, x21                                 // B
-        add x9, x16, x3                                 // B
-        eor x21, x19, x4                                // B
-        umaddl x16, w29, w23, x8                        // B
-        lsr x3, x17, #32                                // B
-        umull x19, w14, w11                             // B
-        eor x8, x9, x4                                  // B
-        adcs x29, x5, x21                               // B
-        adcs x23, x24, x8                               // B
-        adc x9, x20, x4                                 // B
-        umaddl x5, w10, w25, x3                         // B
-        bfi x13, x2, #32, #32                           // B
-        lsr x21, x19, #32                               // B
-        and x24, x5, #0xffffffff                        // B
-        umaddl x8, w14, w26, x21                        // B
-        lsr x20, x2, #32                                // B
-        lsr x4, x5, #32                                 // B
-        umaddl x3, w28, w0, x24                         // B
-        and x14, x8, #0xffffffff                        // B
-        eor x5, x7, x12                                 // B
-        umaddl x0, w1, w11, x14                         // B
-        lsr x7, x0, #32                                 // B
-        add x10, x16, x20                               // B
-        umaddl x21, w28, w25, x4                        // B
-        lsr x24, x3, #32                                // B
-        lsr x2, x8, #32                                 // B
-        adds x16, x15, x29                              // B
-        adcs x20, x22, x23                              // B
-        adc x4, x30, x9                                 // B
-        umaddl x28, w1, w26, x2                         // B
-        add x8, x21, x24                                // B
-        add x12, x28, x7                                // B
-        ldr x11, [sp, #448]                             // B
-        bfi x17, x3, #32, #32                           // B
-        bfi x19, x0, #32, #32                           // B
-        eor x3, x19, x6                                 // B
-        eor x14, x12, x6                                // B
-        adds x15, x11, x27                              // B
-        eor x25, x13, x5                                // B
-        ldr x29, [sp, #456]                             // B
-        adcs x22, x29, x16                              // B
-        ldr x23, [sp, #464]                             // B
-        adcs x30, x23, x20                              // B
-        ldr x9, [sp, #472]                              // B
-        adcs x2, x9, x4                                 // B
-        adc x1, xzr, xzr                                // B
-        adds x26, x13, x17                              // B
-        adcs x21, x10, x8                               // B
-        adc x24, xzr, xzr                               // B
-        cmp x6, #1                                      // B
-        adcs x0, x26, x3                                // B
-        adcs x28, x21, x14                              // B
-        adc x7, x24, x6                                 // B
-        adds x19, x10, x0                               // B
-        adcs x12, x17, x28                              // B
-        adc x13, x8, x7                                 // B
-        eor x26, x19, x5                                // B
-        eor x3, x12, x5                                 // B
-        eor x21, x13, x5                                // B
-        cmp x5, #1                                      // B
-        adcs x14, x15, x25                              // B
-        adcs x24, x22, x26                              // B
-        adcs x6, x30, x3                                // B
-        adcs x10, x2, x21                               // B
-        adc x0, x1, x5                                  // B
-        adds x17, x23, x14                              // B
-        adcs x28, x9, x24                               // B
-        adcs x8, x27, x6                                // B
-        ldr x27, [sp, #152]                             // C
-        adcs x7, x16, x10                               // B
-        adcs x19, x20, x0                               // B
-        adc x12, x4, xzr                                // B
-        mov x13, #38                                    // B
-        umulh x15, x13, x7                              // B
-        ldr x25, [sp, #120]                             // C
-        lsr x22, x25, #63                               // C
-        mul x3, x13, x8                                 // B
-        umulh x1, x13, x8                               // B
-        ldr x26, [sp, #128]                             // C
-        add x30, x22, x26, lsl #1                       // C
-        add x2, x30, x30, lsl #3                        // C
-        add x21, x30, x2, lsl #1                        // C
-        and x5, x25, #0x7fffffffffffffff                // C
-        ldr x23, [sp, #136]                             // C
-        adds x14, x23, x21                              // C
-        ldr x9, [sp, #144]                              // C
-        adcs x24, x9, xzr                               // C
-        adcs x6, x27, xzr                               // C
-        adc x16, x5, xzr                                // C
-        ldr x10, [sp, #512]                             // C
-        ldr x20, [sp, #416]                             // C
-        subs x0, x10, x20                               // C
-        ldr x4, [sp, #496]                              // C
-        ldr x22, [sp, #528]                             // C
-        sbcs x26, x4, x22                               // C
-        csetm x30, cc                                   // C
-        mul x2, x13, x7                                 // B
-        subs x8, x14, x6                                // C
-        sbcs x25, x24, x16                              // C
+        csel x10, xzr, x4, cs                           // sub_2
+        eor x1, x28, x20                                // C
+        eor x9, x24, x20                                // C
+        subs x21, x1, x20                               // C
+        sbc x4, x9, x20                                 // C
+        lsr x28, x22, #32                               // C
+        subs x24, x12, x10                              // sub_2
+        sbcs x1, x0, xzr                                // sub_2
+        sbcs x9, x29, xzr                               // sub_2
+        sbc x12, x7, xzr                                // sub_2
+        lsr x10, x5, #32                                // C
+        subs x0, x27, x17                               // C
+        cneg x29, x0, cc                                // C
+        csetm x7, cc                                    // C
+        umlal2 v20.2d, v18.4s, v15.4s                   // A_B
+        lsr x0, x19, #32                                // C
+        umlal v0.2d, v4.2s, v30.2s                      // A_B
+        mul v2.4s, v8.4s, v27.4s                        // A_B
+        umlal v29.2d, v4.2s, v8.2s                      // A_B
+        and x12, x12, #0x7fffffffffffffff               // sub_2
+        cmp x30, #0                                     // product
+        csel x30, x24, x13, mi                          // product
+        csel x24, x1, x3, mi                            // product
+        csel x13, x9, x26, mi                           // product
+        csel x1, x12, x2, mi                            // product
+        lsr x3, x30, #32                                // C
+        subs x9, x24, x30                               // C
+        cneg x26, x9, cc                                // C
+        csetm x12, cc                                   // C
+        umlal2 v6.2d, v14.4s, v15.4s                    // A_B
+        umull x2, w22, w30                              // C
+        str x11, [sp, #376]                             // C
+        lsr x11, x2, #32                                // C
+        umaddl x11, w22, w3, x11                        // C
+        umlal2 v29.2d, v19.4s, v25.4s                   // A_B
+        umlal v24.2d, v18.2s, v8.2s                     // A_B
+        umlal v20.2d, v18.2s, v15.2s                    // A_B
+        str x14, [sp, #352]                             // C
+        subs x14, x1, x13                               // C
+        cneg x14, x14, cc                               // C
+        str x23, [sp, #384]                             // C
         csetm x23, cc                                   // C
-        eor x21, x0, x30                                // C
-        eor x9, x26, x30                                // C
-        eor x27, x8, x23                                // C
-        eor x5, x25, x23                                // C
-        subs x7, x21, x30                               // C
-        sbc x0, x9, x30                                 // C
-        subs x26, x27, x23                              // C
-        sbc x8, x5, x23                                 // C
-        subs x25, x14, x24                              // C
-        cneg x21, x25, cc                               // C
-        csetm x9, cc                                    // C
-        mul x27, x13, x19                               // B
-        subs x5, x22, x20                               // C
-        cneg x25, x5, cc                                // C
-        csetm x5, cc                                    // C
-        lsr x11, x14, #32                               // C
-        lsr x20, x20, #32                               // C
-        lsr x22, x22, #32                               // C
-        lsr x29, x24, #32                               // C
-        str x29, [sp, #424]                             // C
-        lsr x29, x25, #32                               // C
-        str x11, [sp, #440]                             // C
-        lsr x11, x21, #32                               // C
-        eor x9, x9, x5                                  // C
-        umulh x5, x13, x19                              // B
-        subs x19, x6, x16                               // C
-        cneg x19, x19, cc                               // C
-        str x9, [sp, #432]                              // C
-        csetm x9, cc                                    // C
-        str x11, [sp, #488]                             // C
-        subs x11, x4, x10                               // C
-        cneg x11, x11, cc                               // C
-        str x29, [sp, #464]                             // C
-        csetm x29, cc                                   // C
-        lsr x10, x10, #32                               // C
-        str x10, [sp, #472]                             // B
-        mul x10, x13, x12                               // B
-        lsr x13, x6, #32                                // C
-        str x13, [sp, #544]                             // C
-        lsr x13, x11, #32                               // C
-        lsr x4, x4, #32                                 // C
-        str x13, [sp, #552]                             // C
-        lsr x13, x16, #32                               // C
-        str x13, [sp, #560]                             // C
-        lsr x13, x19, #32                               // C
-        eor x9, x9, x29                                 // C
-        subs x29, x0, x7                                // C
-        cneg x29, x29, cc                               // C
-        str x9, [sp, #568]                              // C
-        csetm x9, cc                                    // C
-        str x13, [sp, #576]                             // C
-        subs x13, x26, x8                               // C
-        cneg x13, x13, cc                               // C
-        str x4, [sp, #584]                              // C
-        csetm x4, cc                                    // C
-        str x19, [sp, #592]                             // B
-        mov x19, #38                                    // B
-        umulh x12, x19, x12                             // B
-        lsr x19, x7, #32                                // C
-        str x19, [sp, #600]                             // C
-        lsr x19, x26, #32                               // C
-        str x19, [sp, #608]                             // B
-        ldr x19, [sp, #456]                             // B
-        adds x19, x19, x2                               // B
-        adcs x2, x17, x15                               // B
-        adcs x17, x28, x10                              // B
-        adc x15, x12, xzr                               // B
-        ldr x28, [sp, #448]                             // B
-        adds x10, x28, x3                               // B
-        adcs x12, x19, x1                               // B
-        adcs x28, x2, x27                               // B
-        adcs x3, x17, x5                                // B
-        adc x19, x15, xzr                               // B
-        lsr x1, x8, #32                                 // C
-        eor x2, x23, x30                                // C
-        ldr x27, [sp, #416]                             // C
-        umull x17, w14, w27                             // C
-        lsr x5, x29, #32                                // C
-        lsr x15, x13, #32                               // C
-        ldr x23, [sp, #528]                             // C
-        umull x30, w24, w23                             // C
-        str x15, [sp, #456]                             // C
-        lsr x15, x0, #32                                // C
-        str x2, [sp, #448]                              // C
-        lsr x2, x17, #32                                // C
-        str x1, [sp, #616]                              // C
-        umull x1, w21, w25                              // C
-        eor x4, x4, x9                                  // C
-        umaddl x9, w14, w20, x2                         // C
-        lsr x2, x30, #32                                // C
-        umaddl x14, w24, w22, x2                        // C
-        lsr x2, x1, #32                                 // C
-        and x24, x9, #0xffffffff                        // C
-        str x4, [sp, #624]                              // C
-        ldr x4, [sp, #464]                              // C
-        umaddl x2, w21, w4, x2                          // C
-        lsr x21, x9, #32                                // C
-        ldr x9, [sp, #440]                              // C
-        umaddl x24, w9, w27, x24                        // C
-        umaddl x27, w9, w20, x21                        // C
-        lsr x21, x14, #32                               // C
-        and x9, x14, #0xffffffff                        // C
-        and x20, x2, #0xffffffff                        // C
-        ldr x14, [sp, #512]                             // C
-        umull x14, w6, w14                              // C
-        bfi x17, x24, #32, #32                          // C
-        lsr x2, x2, #32                                 // C
-        str x28, [sp, #528]                             // E
-        str x3, [sp, #632]                              // E
-        str x10, [sp, #640]                             // E
-        lsr x24, x24, #32                               // C
-        str x5, [sp, #416]                              // C
-        ldr x5, [sp, #424]                              // C
-        umaddl x9, w5, w23, x9                          // C
-        subs x23, x10, #418                             // E
-        str x12, [sp, #440]                             // E
-        sbcs x12, x12, xzr                              // E
-        sbcs x28, x28, xzr                              // E
-        sbcs x3, x3, xzr                                // E
-        mov x10, #10                                    // E
-        adc x10, x19, x10                               // E
-        add x27, x27, x24                               // C
-        umaddl x24, w5, w22, x21                        // C
-        ldr x5, [sp, #496]                              // C
-        str x19, [sp, #424]                             // C
-        umull x22, w16, w5                              // C
-        lsr x5, x9, #32                                 // C
-        bfi x30, x9, #32, #32                           // C
-        add x9, x24, x5                                 // C
-        ldr x24, [sp, #488]                             // C
-        umaddl x5, w24, w25, x20                        // C
-        umaddl x25, w24, w4, x2                         // C
-        lsr x2, x5, #32                                 // C
-        adds x24, x17, x30                              // C
-        adcs x4, x27, x9                                // C
-        adc x19, xzr, xzr                               // C
-        add x25, x25, x2                                // C
-        bfi x1, x5, #32, #32                            // C
-        ldr x2, [sp, #432]                              // C
-        eor x5, x25, x2                                 // C
-        eor x1, x1, x2                                  // C
-        cmp x2, #1                                      // C
-        ldr x25, [sp, #472]                             // C
-        str x17, [sp, #488]                             // C
-        ldr x17, [sp, #592]                             // C
-        adcs x24, x24, x1                               // C
-        adcs x1, x4, x5                                 // C
-        adc x4, x19, x2                                 // C
-        ldr x5, [sp, #584]                              // C
-        lsr x21, x14, #32                               // C
-        lsr x20, x22, #32                               // C
-        umaddl x21, w6, w25, x21                        // C
-        umaddl x19, w16, w5, x20                        // C
-        lsr x2, x21, #32                                // C
-        and x20, x21, #0xffffffff                       // C
-        ldr x21, [sp, #480]                             // E
-        subs x23, x23, x21                              // E
-        ldr x21, [sp, #536]                             // E
-        sbcs x12, x12, x21                              // E
-        umull x17, w17, w11                             // C
-        lsr x6, x17, #32                                // C
-        umull x16, w26, w7                              // C
-        str x12, [sp, #432]                             // C
-        ldr x12, [sp, #552]                             // C
-        ldr x21, [sp, #520]                             // E
-        sbcs x28, x28, x21                              // E
-        ldr x21, [sp, #504]                             // E
-        sbcs x3, x3, x21                                // E
-        ldr x21, [sp, #408]                             // E
-        sbc x10, x10, x21                               // E
-        ldr x21, [sp, #544]                             // C
-        str x28, [sp, #464]                             // C
-        ldr x28, [sp, #512]                             // C
-        umaddl x20, w21, w28, x20                       // C
-        umaddl x2, w21, w25, x2                         // C
-        adds x21, x27, x24                              // C
-        adcs x25, x30, x1                               // C
-        adc x27, x9, x4                                 // C
-        lsr x28, x19, #32                               // C
-        bfi x14, x20, #32, #32                          // C
-        and x9, x19, #0xffffffff                        // C
-        umull x4, w13, w29                              // C
-        umull x24, w8, w0                               // C
-        lsr x30, x20, #32                               // C
-        add x1, x2, x30                                 // C
-        ldr x20, [sp, #560]                             // C
-        ldr x2, [sp, #496]                              // C
-        umaddl x30, w20, w2, x9                         // C
-        lsr x19, x24, #32                               // C
-        umaddl x9, w20, w5, x28                         // C
-        lsr x2, x4, #32                                 // C
+        umlal2 v0.2d, v19.4s, v15.4s                    // A_B
+        umlal v29.2d, v5.2s, v25.2s                     // A_B
+        umlal2 v24.2d, v12.4s, v25.4s                   // A_B
+        subs x9, x13, x30                               // C
+        sbcs x8, x1, x24                                // C
+        csetm x6, cc                                    // C
+        str x16, [sp, #368]                             // C
+        umull x16, w19, w24                             // C
+        umlal v6.2d, v4.2s, v15.2s                      // A_B
+        eor x8, x8, x6                                  // C
+        eor x22, x9, x6                                 // C
+        lsr x9, x11, #32                                // C
+        and x11, x11, #0xffffffff                       // C
+        subs x22, x22, x6                               // C
+        sbc x8, x8, x6                                  // C
+        umaddl x11, w28, w30, x11                       // C
+        eor x30, x15, x12                               // C
+        umaddl x15, w28, w3, x9                         // C
+        bfi x2, x11, #32, #32                           // C
+        umull x12, w5, w26                              // C
+        lsr x9, x24, #32                                // C
+        lsr x3, x26, #32                                // C
+        umlal2 v6.2d, v19.4s, v2.4s                     // A_B
+        lsr x11, x11, #32                               // C
         lsr x28, x16, #32                               // C
-        lsr x20, x30, #32                               // C
-        ldr x5, [sp, #592]                              // C
-        umaddl x6, w5, w12, x6                          // C
-        add x5, x9, x20                                 // C
-        bfi x22, x30, #32, #32                          // C
-        and x9, x6, #0xffffffff                         // C
-        ldr x20, [sp, #600]                             // C
-        umaddl x30, w26, w20, x28                       // C
-        lsr x28, x6, #32                                // C
-        ldr x26, [sp, #576]                             // C
-        umaddl x6, w26, w11, x9                         // C
-        umaddl x9, w26, w12, x28                        // C
-        lsr x11, x30, #32                               // C
-        bfi x17, x6, #32, #32                           // C
-        and x28, x30, #0xffffffff                       // C
+        umaddl x28, w19, w9, x28                        // C
+        add x19, x15, x11                               // C
+        lsr x15, x13, #32                               // C
+        and x11, x28, #0xffffffff                       // C
+        lsr x28, x28, #32                               // C
+        umaddl x11, w0, w24, x11                        // C
+        umaddl x24, w0, w9, x28                         // C
+        lsr x28, x12, #32                               // C
+        lsr x0, x1, #32                                 // C
+        umlal v6.2d, v5.2s, v2.2s                       // A_B
+        bfi x16, x11, #32, #32                          // C
+        lsr x9, x27, #32                                // C
+        str x25, [sp, #336]                             // C
+        lsr x25, x17, #32                               // C
+        umlal2 v20.2d, v12.4s, v2.4s                    // A_B
+        umlal v0.2d, v5.2s, v15.2s                      // A_B
+        umlal2 v29.2d, v1.4s, v3.4s                     // A_B
+        str x20, [sp, #392]                             // C
+        lsr x20, x29, #32                               // C
+        ext v31.16b, v11.16b, v11.16b, #8               // A_B
+        str x6, [sp, #400]                              // C
+        str x2, [sp, #408]                              // C
+        adds x2, x2, x16                                // C
+        str x20, [sp, #416]                             // C
+        mul v16.4s, v25.4s, v27.4s                      // A_B
+        umlal v20.2d, v12.2s, v2.2s                     // A_B
+        umlal v24.2d, v12.2s, v25.2s                    // A_B
+        umull x6, w27, w13                              // C
+        lsr x11, x11, #32                               // C
+        umaddl x28, w5, w3, x28                         // C
+        lsr x5, x14, #32                                // C
+        add x24, x24, x11                               // C
+        and x11, x28, #0xffffffff                       // C
+        adcs x17, x19, x24                              // C
+        adc x20, xzr, xzr                               // C
+        lsr x28, x28, #32                               // C
+        umaddl x11, w10, w26, x11                       // C
         lsr x26, x6, #32                                // C
-        ldr x12, [sp, #608]                             // C
-        umaddl x30, w12, w7, x28                        // C
-        add x6, x9, x26                                 // C
-        umaddl x28, w12, w20, x11                       // C
-        ldr x7, [sp, #568]                              // C
-        eor x9, x17, x7                                 // C
-        eor x26, x6, x7                                 // C
-        and x11, x3, #0x7fffffffffffffff                // E
-        adds x12, x14, x22                              // C
-        adcs x20, x1, x5                                // C
-        adc x17, xzr, xzr                               // C
-        cmp x7, #1                                      // C
-        adcs x6, x12, x9                                // C
-        adcs x12, x20, x26                              // C
-        adc x9, x17, x7                                 // C
-        lsr x20, x30, #32                               // C
-        bfi x16, x30, #32, #32                          // C
-        umaddl x17, w8, w15, x19                        // C
-        adds x7, x1, x6                                 // C
-        add x26, x28, x20                               // C
-        adcs x28, x22, x12                              // C
-        adc x20, x5, x9                                 // C
-        ldr x30, [sp, #488]                             // C
-        adds x19, x30, x14                              // C
-        adcs x8, x21, x7                                // C
-        adcs x1, x25, x28                               // C
-        adcs x6, x27, x20                               // C
-        adc x22, xzr, xzr                               // C
-        and x12, x17, #0xffffffff                       // C
-        ldr x5, [sp, #416]                              // C
-        umaddl x9, w13, w5, x2                          // C
-        lsr x2, x17, #32                                // C
-        ldr x13, [sp, #616]                             // C
-        umaddl x17, w13, w0, x12                        // C
-        umaddl x12, w13, w15, x2                        // C
-        lsr x0, x9, #32                                 // C
-        and x2, x9, #0xffffffff                         // C
-        bfi x24, x17, #32, #32                          // C
-        ldr x13, [sp, #448]                             // C
-        eor x15, x16, x13                               // C
-        lsr x9, x17, #32                                // C
-        ldr x17, [sp, #456]                             // C
-        umaddl x2, w17, w29, x2                         // C
-        add x29, x12, x9                                // C
-        umaddl x12, w17, w5, x0                         // C
-        bfi x4, x2, #32, #32                            // C
-        lsr x9, x2, #32                                 // C
-        extr x0, x10, x3, #63                           // E
-        adds x17, x16, x24                              // C
-        adcs x5, x26, x29                               // C
-        adc x2, xzr, xzr                                // C
-        add x10, x12, x9                                // C
-        ldr x3, [sp, #624]                              // C
-        eor x16, x4, x3                                 // C
-        eor x12, x10, x3                                // C
+        umaddl x28, w10, w3, x28                        // C
+        eor x10, x7, x23                                // C
+        umaddl x3, w27, w15, x26                        // C
+        lsr x7, x11, #32                                // C
+        bfi x12, x11, #32, #32                          // C
+        umlal2 v0.2d, v1.4s, v2.4s                      // A_B
+        add x23, x28, x7                                // C
+        and x26, x3, #0xffffffff                        // C
+        ldr x27, [sp, #344]                             // C
+        umull x11, w27, w1                              // C
+        umlal v29.2d, v11.2s, v3.2s                     // A_B
+        eor x28, x12, x30                               // C
+        lsr x7, x3, #32                                 // C
+        umaddl x12, w9, w13, x26                        // C
+        umlal2 v6.2d, v1.4s, v16.4s                     // A_B
+        eor x3, x23, x30                                // C
+        cmp x30, #1                                     // C
+        adcs x26, x2, x28                               // C
+        adcs x13, x17, x3                               // C
+        adc x23, x20, x30                               // C
+        umaddl x2, w9, w15, x7                          // C
+        subs x28, x21, x4                               // C
+        cneg x17, x28, cc                               // C
+        umlal2 v24.2d, v31.4s, v3.4s                    // A_B
+        bfi x6, x12, #32, #32                           // C
+        csetm x3, cc                                    // C
+        umlal v6.2d, v11.2s, v16.2s                     // A_B
+        lsr x20, x11, #32                               // C
+        umull x30, w29, w14                             // C
+        adds x7, x19, x26                               // C
+        adcs x9, x16, x13                               // C
+        adc x15, x24, x23                               // C
+        umlal2 v20.2d, v31.4s, v16.4s                   // A_B
+        lsr x28, x12, #32                               // C
+        umaddl x19, w27, w0, x20                        // C
+        umlal v0.2d, v11.2s, v2.2s                      // A_B
+        add v7.4s, v11.4s, v11.4s                       // A_B
+        umlal v24.2d, v31.2s, v3.2s                     // A_B
+        umlal v20.2d, v31.2s, v16.2s                    // A_B
+        mul v26.4s, v3.4s, v27.4s                       // A_B
+        umlal2 v0.2d, v7.4s, v16.4s                     // A_B
+        umlal2 v29.2d, v7.4s, v30.4s                    // A_B
+        umlal2 v6.2d, v7.4s, v26.4s                     // A_B
+        umull2 v16.2d, v9.4s, v25.4s                    // A_B
+        umull v26.2d, v28.2s, v8.2s                     // A_B
+        usra v24.2d, v29.2d, #26                        // A_B
+        umlal v16.2d, v9.2s, v25.2s                     // A_B
+        str q24, [sp, #432]                             // A_B
+        shrn v24.2s, v24.2d, #25                        // A_B
+        umlal v6.2d, v24.2s, v27.2s                     // A_B
+        umlal2 v26.2d, v13.4s, v25.4s                   // A_B
+        umlal2 v16.2d, v23.4s, v3.4s                    // A_B
+        umlal v26.2d, v22.2s, v25.2s                    // A_B
+        usra v20.2d, v6.2d, #26                         // A_B
+        umlal v16.2d, v23.2s, v3.2s                     // A_B
+        usra v0.2d, v20.2d, #25                         // A_B
+        umlal2 v26.2d, v14.4s, v3.4s                    // A_B
+        umlal2 v16.2d, v18.4s, v30.4s                   // A_B
+        umlal v16.2d, v18.2s, v30.2s                    // A_B
+        umlal2 v16.2d, v12.4s, v15.4s                   // A_B
+        umlal v26.2d, v4.2s, v3.2s                      // A_B
+        umlal2 v26.2d, v19.4s, v30.4s                   // A_B
+        umlal v26.2d, v5.2s, v30.2s                     // A_B
+        umlal2 v26.2d, v1.4s, v15.4s                    // A_B
+        umlal v26.2d, v11.2s, v15.2s                    // A_B
+        umlal2 v26.2d, v7.4s, v2.4s                     // A_B
+        umlal v16.2d, v12.2s, v15.2s                    // A_B
+        umlal2 v16.2d, v31.4s, v2.4s                    // A_B
+        umlal v16.2d, v31.2s, v2.2s                     // A_B
+        usra v16.2d, v0.2d, #26                         // A_B
+        usra v26.2d, v16.2d, #25                        // A_B
+        lsr x26, x30, #32                               // C
+        add x16, x2, x28                                // C
+        and x13, x19, #0xffffffff                       // C
+        umaddl x24, w29, w5, x26                        // C
+        subs x23, x8, x22                               // C
+        cneg x12, x23, cc                               // C
+        csetm x20, cc                                   // C
+        lsr x27, x19, #32                               // C
+        umaddl x2, w25, w1, x13                         // C
+        umaddl x28, w25, w0, x27                        // C
+        bfi x11, x2, #32, #32                           // C
+        and x26, x24, #0xffffffff                       // C
+        lsr x29, x21, #32                               // C
+        lsr x23, x24, #32                               // C
+        ldr x19, [sp, #416]                             // C
+        umaddl x13, w19, w14, x26                       // C
+        lsr x1, x22, #32                                // C
+        umaddl x25, w19, w5, x23                        // C
+        lsr x0, x8, #32                                 // C
+        lsr x26, x13, #32                               // C
+        lsr x27, x2, #32                                // C
+        add x24, x28, x27                               // C
+        bfi x30, x13, #32, #32                          // C
+        umull x2, w21, w22                              // C
+        lsr x19, x4, #32                                // C
+        add x14, x25, x26                               // C
+        adds x5, x6, x11                                // C
+        adcs x28, x16, x24                              // C
+        adc x27, xzr, xzr                               // C
+        umull2 v10.2d, v9.4s, v8.4s                     // A_B
+        eor x13, x30, x10                               // C
+        eor x23, x14, x10                               // C
+        cmp x10, #1                                     // C
+        adcs x25, x5, x13                               // C
+        adcs x26, x28, x23                              // C
+        adc x14, x27, x10                               // C
+        lsr x30, x2, #32                                // C
+        umull v28.2d, v28.2s, v17.2s                    // A_B
+        umaddl x5, w21, w1, x30                         // C
+        umull2 v21.2d, v9.4s, v17.4s                    // A_B
+        and x28, x5, #0xffffffff                        // C
+        umaddl x23, w29, w22, x28                       // C
+        lsr x10, x5, #32                                // C
+        adds x30, x16, x25                              // C
+        adcs x21, x11, x26                              // C
+        adc x28, x24, x14                               // C
+        umaddl x22, w29, w1, x10                        // C
+        umlal v10.2d, v9.2s, v8.2s                      // A_B
+        lsr x16, x12, #32                               // C
+        eor x25, x3, x20                                // C
+        umull x13, w4, w8                               // C
+        lsr x27, x13, #32                               // C
+        umaddl x5, w4, w0, x27                          // C
+        umlal2 v28.2d, v13.4s, v8.4s                    // A_B
+        lsr x11, x17, #32                               // C
+        umlal v21.2d, v9.2s, v17.2s                     // A_B
+        bfi x2, x23, #32, #32                           // C
+        lsr x26, x5, #32                                // C
+        and x24, x5, #0xffffffff                        // C
+        lsr x14, x23, #32                               // C
+        umull x10, w17, w12                             // C
+        add x29, x22, x14                               // C
+        umaddl x1, w19, w8, x24                         // C
+        ldr x27, [sp, #392]                             // C
+        ldr x4, [sp, #400]                              // C
+        eor x3, x27, x4                                 // C
+        ldr x20, [sp, #408]                             // C
+        adds x5, x20, x6                                // C
+        adcs x23, x7, x30                               // C
+        umlal2 v10.2d, v23.4s, v25.4s                   // A_B
+        adcs x22, x9, x21                               // C
+        adcs x14, x15, x28                              // C
+        adc x24, xzr, xzr                               // C
+        umaddl x8, w19, w0, x26                         // C
+        lsr x27, x10, #32                               // C
+        umlal v28.2d, v22.2s, v8.2s                     // A_B
+        lsr x26, x1, #32                                // C
+        bfi x13, x1, #32, #32                           // C
+        umaddl x4, w17, w16, x27                        // C
+        umlal2 v21.2d, v23.4s, v8.4s                    // A_B
+        add x19, x8, x26                                // C
+        umlal2 v28.2d, v14.4s, v25.4s                   // A_B
+        and x0, x4, #0xffffffff                         // C
+        lsr x27, x4, #32                                // C
+        umaddl x17, w11, w12, x0                        // C
+        umaddl x8, w11, w16, x27                        // C
+        lsr x12, x17, #32                               // C
+        add x27, x8, x12                                // C
+        sli v6.2d, v20.2d, #26                          // A_B
+        eor x1, x2, x3                                  // C
+        adds x26, x2, x13                               // C
+        bfi x10, x17, #32, #32                          // C
+        adcs x4, x29, x19                               // C
+        adc x0, xzr, xzr                                // C
+        eor x11, x10, x25                               // C
+        eor x16, x27, x25                               // C
+        cmp x25, #1                                     // C
+        adcs x2, x26, x11                               // C
+        adcs x17, x4, x16                               // C
+        adc x8, x0, x25                                 // C
+        umlal v21.2d, v23.2s, v8.2s                     // A_B
+        adds x12, x29, x2                               // C
+        adcs x10, x13, x17                              // C
+        adc x27, x19, x8                                // C
+        eor x26, x12, x3                                // C
+        eor x11, x10, x3                                // C
         cmp x3, #1                                      // C
-        adcs x9, x17, x16                               // C
-        adcs x4, x5, x12                                // C
-        adc x10, x2, x3                                 // C
-        add x17, x0, x0, lsl #3                         // E
-        adds x16, x26, x9                               // C
-        adcs x5, x24, x4                                // C
-        adc x12, x29, x10                               // C
-        eor x2, x16, x13                                // C
-        ldr x3, [sp, #160]                              // D
-        adds x26, x3, x3                                // D
-        ldr x9, [sp, #168]                              // D
-        adcs x24, x9, x9                                // D
-        ldr x4, [sp, #176]                              // D
-        adcs x29, x4, x4                                // D
-        ldr x10, [sp, #184]                             // D
-        adcs x16, x10, x10                              // D
-        ldr x3, [sp, #192]                              // D
-        adc x9, x3, x3                                  // D
-        eor x4, x5, x13                                 // C
-        eor x10, x12, x13                               // C
-        cmp x13, #1                                     // C
-        adcs x3, x19, x15                               // C
-        adcs x5, x8, x2                                 // C
-        adcs x12, x1, x4                                // C
-        adcs x19, x6, x10                               // C
-        adc x15, x22, x13                               // C
-        adds x8, x25, x3                                // C
-        adcs x2, x27, x5                                // C
-        adcs x1, x14, x12                               // C
-        adcs x4, x7, x19                                // C
-        adcs x6, x28, x15                               // C
-        adc x10, x20, xzr                               // C
-        lsr x22, x16, #63                               // D
-        add x13, x22, x9, lsl #1                        // D
-        add x25, x0, x17, lsl #1                        // E
-        lsr x3, x1, #32                                 // C
-        lsr x14, x4, #32                                // C
+        eor x4, x27, x3                                 // C
         mov x27, #38                                    // C
-        umull x5, w27, w1                               // C
-        umull x12, w27, w4                              // C
-        lsr x7, x6, #32                                 // C
-        lsr x19, x5, #32                                // C
-        umull x28, w27, w6                              // C
-        lsr x15, x10, #32                               // C
-        ldr x20, [sp, #640]                             // H
-        ldr x22, [sp, #480]                             // H
-        adds x9, x20, x22                               // H
-        ldr x0, [sp, #440]                              // H
-        ldr x17, [sp, #536]                             // H
-        adcs x1, x0, x17                                // H
-        ldr x4, [sp, #528]                              // H
-        ldr x6, [sp, #520]                              // H
-        adcs x20, x4, x6                                // H
-        ldr x22, [sp, #632]                             // H
-        ldr x0, [sp, #504]                              // H
-        adcs x17, x22, x0                               // H
-        ldr x4, [sp, #424]                              // H
-        ldr x6, [sp, #408]                              // H
-        adc x22, x4, x6                                 // H
-        umaddl x0, w27, w3, x19                         // C
-        lsr x4, x12, #32                                // C
-        and x6, x16, #0x7fffffffffffffff                // D
-        add x19, x13, x13, lsl #3                       // D
-        add x3, x13, x19, lsl #1                        // D
-        lsr x13, x28, #32                               // C
-        adds x19, x23, x25                              // E
-        ldr x23, [sp, #464]                             // E
-        bfi x5, x0, #32, #32                            // C
-        umaddl x16, w27, w14, x4                        // C
-        ldr x4, [sp, #432]                              // E
-        adcs x14, x4, xzr                               // E
-        adcs x25, x23, xzr                              // E
-        adc x4, x11, xzr                                // E
-        lsr x23, x0, #32                                // C
-        lsr x11, x16, #32                               // C
-        bfi x12, x16, #32, #32                          // C
-        umaddl x0, w27, w7, x13                         // C
-        umull x16, w27, w10                             // C
-        lsr x13, x0, #32                                // C
-        bfi x28, x0, #32, #32                           // C
-        lsr x7, x16, #32                                // C
-        umaddl x10, w27, w15, x7                        // C
-        adds x7, x21, x12                               // C
-        adcs x15, x8, x11                               // C
-        lsr x0, x10, #32                                // C
-        bfi x16, x10, #32, #32                          // C
-        adcs x10, x2, x16                               // C
-        adc x21, x0, xzr                                // C
-        adds x12, x30, x5                               // C
-        adcs x8, x7, x23                                // C
-        adcs x11, x15, x28                              // C
-        adcs x2, x10, x13                               // C
-        adc x16, x21, xzr                               // C
-        adds x0, x26, x3                                // D
-        adcs x30, x24, xzr                              // D
-        adcs x5, x29, xzr                               // D
-        adc x7, x6, xzr                                 // D
-        subs x23, x0, #418                              // F
-        sbcs x15, x30, xzr                              // F
-        sbcs x28, x5, xzr                               // F
-        sbcs x10, x7, xzr                               // F
-        mov x13, #10                                    // F
-        adc x21, x13, xzr                               // F
-        subs x26, x23, x12                              // F
-        sbcs x3, x15, x8                                // F
-        sbcs x24, x28, x11                              // F
-        sbcs x29, x10, x2                               // F
-        sbc x6, x21, x16                                // F
-        lsr x13, x29, #63                               // F
-        and x23, x29, #0x7fffffffffffffff               // F
-        adds x15, x0, x12                               // G
-        adcs x28, x30, x8                               // G
-        adcs x10, x5, x11                               // G
-        adcs x21, x7, x2                                // G
-        adc x29, x16, xzr                               // G
-        add x0, x13, x6, lsl #1                         // F
-        lsr x12, x17, #63                               // H
-        lsr x8, x21, #63                                // G
-        add x11, x8, x29, lsl #1                        // G
-        add x7, x12, x22, lsl #1                        // H
-        add x2, x11, x11, lsl #3                        // G
-        add x16, x7, x7, lsl #3                         // H
-        add x13, x11, x2, lsl #1                        // G
-        add x6, x7, x16, lsl #1                         // H
-        and x12, x21, #0x7fffffffffffffff               // G
-        and x22, x17, #0x7fffffffffffffff               // H
-        adds x11, x15, x13                              // G
-        adcs x2, x28, xzr                               // G
-        adcs x7, x10, xzr                               // G
-        adc x16, x12, xzr                               // G
-        subs x21, x11, x7                               // Y
-        sbcs x17, x2, x16                               // Y
-        csetm x15, cc                                   // Y
-        eor x21, x21, x15                               // Y
-        eor x17, x17, x15                               // Y
-        subs x21, x21, x15                              // Y
-        sbc x17, x17, x15                               // Y
-        str x17, [sp, #568]                             // Y
-        str x19, [sp, #560]                             // Z
-        add x30, x0, x0, lsl #3                         // F
-        add x5, x0, x30, lsl #1                         // F
-        adds x0, x26, x5                                // F
-        adcs x30, x3, xzr                               // F
-        adcs x8, x24, xzr                               // F
-        adc x29, x23, xzr                               // F
-        adds x26, x9, x6                                // H
-        adcs x5, x1, xzr                                // H
-        adcs x3, x20, xzr                               // H
-        adc x24, x22, xzr                               // H
-        mul x23, x26, x11                               // Y
-        umulh x13, x26, x11                             // Y
-        subs x28, x11, x2                               // Y
-        cneg x10, x28, cc                               // Y
-        csetm x12, cc                                   // Y
-        subs x9, x19, x25                               // X
-        sbcs x6, x14, x4                                // X
-        csetm x1, cc                                    // X
-        subs x20, x3, x26                               // Y
-        sbcs x22, x24, x5                               // Y
-        csetm x28, cc                                   // Y
-        mul x27, x5, x2                                 // Y
-        eor x20, x20, x28                               // Y
-        eor x22, x22, x28                               // Y
-        subs x20, x20, x28                              // Y
-        sbc x22, x22, x28                               // Y
-        str x26, [sp, #512]                             // Y
-        subs x26, x5, x26                               // Y
-        cneg x26, x26, cc                               // Y
-        str x25, [sp, #544]                             // Y
-        csetm x25, cc                                   // Y
-        str x5, [sp, #472]                              // Y
-        umulh x5, x5, x2                                // Y
-        eor x12, x12, x25                               // Y
-        subs x25, x7, x16                               // Y
-        cneg x25, x25, cc                               // Y
-        str x4, [sp, #496]                              // Y
-        csetm x4, cc                                    // Y
-        subs x19, x0, x8                                // Z
-        str x14, [sp, #584]                             // Z
-        sbcs x14, x30, x29                              // Z
-        str x6, [sp, #592]                              // Z
-        csetm x6, cc                                    // Z
-        str x9, [sp, #576]                              // Y
-        subs x9, x24, x3                                // Y
-        cneg x9, x9, cc                                 // Y
-        str x1, [sp, #552]                              // Y
-        csetm x1, cc                                    // Y
-        str x25, [sp, #608]                             // Y
-        mul x25, x26, x10                               // Y
-        eor x4, x4, x1                                  // Y
-        subs x1, x21, x17                               // Y
-        cneg x1, x1, cc                                 // Y
-        str x1, [sp, #600]                              // Y
-        csetm x1, cc                                    // Y
-        subs x17, x22, x20                              // Y
-        cneg x17, x17, cc                               // Y
-        str x17, [sp, #616]                             // Y
-        csetm x17, cc                                   // Y
-        eor x1, x1, x17                                 // Y
-        eor x17, x15, x28                               // Y
-        umulh x15, x26, x10                             // Y
-        adds x28, x23, x27                              // Y
-        adcs x26, x13, x5                               // Y
-        adc x10, xzr, xzr                               // Y
-        eor x19, x19, x6                                // Z
-        eor x25, x25, x12                               // Y
-        str x1, [sp, #456]                              // Y
-        mul x1, x3, x7                                  // Y
-        eor x14, x14, x6                                // Z
-        str x23, [sp, #416]                             // Z
-        subs x23, x7, x11                               // Z
-        str x22, [sp, #624]                             // Z
-        sbcs x22, x16, x2                               // Z
-        str x17, [sp, #448]                             // Z
-        csetm x17, cc                                   // Z
-        subs x19, x19, x6                               // Z
-        sbc x14, x14, x6                                // Z
-        eor x23, x23, x17                               // Z
-        eor x22, x22, x17                               // Z
-        str x3, [sp, #640]                              // Y
-        umulh x3, x3, x7                                // Y
-        str x6, [sp, #480]                              // Z
-        subs x6, x0, x30                                // Z
-        cneg x6, x6, cc                                 // Z
-        str x21, [sp, #440]                             // Z
-        csetm x21, cc                                   // Z
-        subs x23, x23, x17                              // Z
-        sbc x22, x22, x17                               // Z
-        eor x15, x15, x12                               // Y
-        cmp x12, #1                                     // Y
-        adcs x28, x28, x25                              // Y
-        adcs x25, x26, x15                              // Y
-        adc x26, x10, x12                               // Y
-        adds x15, x13, x28                              // Y
-        adcs x10, x27, x25                              // Y
-        adc x12, x5, x26                                // Y
-        subs x13, x2, x11                               // Z
-        cneg x28, x13, cc                               // Z
-        csetm x27, cc                                   // Z
-        mul x25, x24, x16                               // Y
-        lsr x5, x11, #32                                // Z
-        lsr x26, x2, #32                                // Z
-        lsr x13, x0, #32                                // Z
-        str x26, [sp, #536]                             // Z
-        lsr x26, x30, #32                               // Z
-        eor x21, x21, x27                               // Z
-        subs x27, x8, x29                               // Z
-        str x21, [sp, #504]                             // Z
-        cneg x27, x27, cc                               // Z
-        str x26, [sp, #528]                             // Z
-        lsr x26, x28, #32                               // Z
-        str x26, [sp, #520]                             // Z
-        lsr x26, x6, #32                                // Z
-        str x24, [sp, #632]                             // Y
-        umulh x24, x24, x16                             // Y
-        csetm x21, cc                                   // Z
-        str x26, [sp, #424]                             // Z
-        subs x26, x16, x7                               // Z
-        str x6, [sp, #464]                              // Y
-        str x7, [sp, #488]                              // Z
-        lsr x7, x7, #32                                 // Z
-        str x7, [sp, #648]                              // Z
-        lsr x7, x29, #32                                // Z
-        str x7, [sp, #656]                              // Z
-        str x5, [sp, #432]                              // Y
-        ldr x5, [sp, #608]                              // Y
-        mul x6, x9, x5                                  // Y
-        lsr x7, x8, #32                                 // Z
-        str x7, [sp, #664]                              // Z
-        lsr x7, x16, #32                                // Z
-        cneg x26, x26, cc                               // Z
-        str x13, [sp, #408]                             // Z
-        csetm x13, cc                                   // Z
-        eor x21, x21, x13                               // Z
-        lsr x13, x26, #32                               // Z
-        str x21, [sp, #672]                             // Z
-        lsr x21, x27, #32                               // Z
-        str x21, [sp, #680]                             // Y
-        adds x21, x1, x25                               // Y
-        str x13, [sp, #688]                             // Y
-        adcs x13, x3, x24                               // Y
-        str x7, [sp, #696]                              // Y
-        adc x7, xzr, xzr                                // Y
-        str x27, [sp, #608]                             // Z
-        str x26, [sp, #704]                             // Z
-        subs x26, x22, x23                              // Z
-        cneg x26, x26, cc                               // Z
-        str x16, [sp, #712]                             // Z
-        csetm x16, cc                                   // Z
-        eor x6, x6, x4                                  // Y
-        str x19, [sp, #720]                             // Z
-        str x23, [sp, #736]                             // Z
-        lsr x23, x23, #32                               // Z
-        str x23, [sp, #744]                             // Z
-        lsr x23, x26, #32                               // Z
-        str x23, [sp, #752]                             // Z
-        lsr x23, x22, #32                               // Z
-        umulh x9, x9, x5                                // Y
-        subs x5, x19, x14                               // Z
-        cneg x5, x5, cc                                 // Z
-        csetm x27, cc                                   // Z
-        lsr x19, x19, #32                               // Z
-        str x19, [sp, #728]                             // Y
-        ldr x19, [sp, #440]                             // Y
-        mul x19, x20, x19                               // Y
-        eor x27, x27, x16                               // Z
-        lsr x16, x14, #32                               // Z
-        str x27, [sp, #760]                             // Z
-        lsr x27, x5, #32                                // Z
-        str x27, [sp, #768]                             // Z
-        ldr x27, [sp, #480]                             // Z
-        eor x27, x27, x17                               // Z
-        eor x17, x9, x4                                 // Y
-        cmp x4, #1                                      // Y
-        adcs x9, x21, x6                                // Y
-        adcs x21, x13, x17                              // Y
-        adc x6, x7, x4                                  // Y
-        ldr x13, [sp, #440]                             // Y
-        ldr x7, [sp, #448]                              // Y
-        eor x4, x19, x7                                 // Y
-        str x16, [sp, #440]                             // X
-        ldr x16, [sp, #576]                             // X
-        ldr x7, [sp, #592]                              // X
-        str x14, [sp, #576]                             // X
-        subs x14, x8, x0                                // X
-        str x22, [sp, #592]                             // X
-        sbcs x22, x29, x30                              // X
-        str x5, [sp, #784]                              // X
-        csetm x5, cc                                    // X
-        eor x14, x14, x5                                // X
-        eor x22, x22, x5                                // X
-        subs x14, x14, x5                               // X
-        sbc x22, x22, x5                                // X
-        str x5, [sp, #808]                              // Y
-        ldr x5, [sp, #616]                              // Y
-        str x14, [sp, #816]                             // Y
-        ldr x14, [sp, #600]                             // Y
-        str x22, [sp, #824]                             // Y
-        mul x22, x5, x14                                // Y
-        str x27, [sp, #480]                             // Y
-        str x23, [sp, #776]                             // X
-        umulh x17, x20, x13                             // Y
-        ldr x20, [sp, #624]                             // Y
-        ldr x13, [sp, #568]                             // Y
-        mul x27, x20, x13                               // Y
-        ldr x23, [sp, #552]                             // X
-        eor x16, x16, x23                               // X
-        eor x7, x7, x23                                 // X
-        subs x16, x16, x23                              // X
-        sbc x7, x7, x23                                 // X
-        adds x3, x3, x9                                 // Y
-        adcs x9, x25, x21                               // Y
-        adc x25, x24, x6                                // Y
-        ldr x21, [sp, #416]                             // Y
-        adds x24, x21, x1                               // Y
-        adcs x6, x15, x3                                // Y
-        adcs x23, x10, x9                               // Y
-        adcs x21, x12, x25                              // Y
-        umulh x20, x20, x13                             // Y
-        ldr x13, [sp, #560]                             // X
-        str x7, [sp, #624]                              // X
-        ldr x7, [sp, #584]                              // X
-        str x15, [sp, #568]                             // X
-        str x16, [sp, #792]                             // Y
-        adc x16, xzr, xzr                               // Y
-        subs x15, x13, x7                               // X
-        cneg x15, x15, cc                               // X
-        str x26, [sp, #800]                             // X
-        csetm x26, cc                                   // X
-        str x15, [sp, #872]                             // X
-        lsr x13, x13, #32                               // X
-        str x13, [sp, #832]                             // X
-        subs x13, x30, x0                               // X
-        cneg x13, x13, cc                               // X
-        csetm x5, cc                                    // X
-        lsr x7, x7, #32                                 // X
-        str x7, [sp, #840]                              // X
-        lsr x7, x13, #32                                // X
-        str x7, [sp, #848]                              // X
-        lsr x7, x15, #32                                // X
-        eor x26, x26, x5                                // X
-        adds x5, x19, x27                               // Y
-        adcs x19, x17, x20                              // Y
-        str x26, [sp, #856]                             // Y
-        str x7, [sp, #864]                              // X
-        ldr x7, [sp, #544]                              // X
-        adc x26, xzr, xzr                               // Y
-        ldr x15, [sp, #496]                             // X
-        subs x15, x7, x15                               // X
-        cneg x15, x15, cc                               // X
-        csetm x7, cc                                    // X
-        str x13, [sp, #880]                             // Y
-        ldr x13, [sp, #616]                             // Y
-        umulh x13, x13, x14                             // Y
-        ldr x14, [sp, #456]                             // Y
-        eor x22, x22, x14                               // Y
-        cmp x14, #1                                     // Y
-        adcs x5, x5, x22                                // Y
-        str x7, [sp, #616]                              // Z
-        umull x7, w0, w11                               // Z
-        eor x13, x13, x14                               // Y
-        adcs x22, x19, x13                              // Y
-        adc x19, x26, x14                               // Y
-        umull x13, w30, w2                              // Z
-        lsr x26, x7, #32                                // Z
-        ldr x14, [sp, #464]                             // Z
-        umull x14, w14, w28                             // Z
-        adds x17, x17, x5                               // Y
-        adcs x5, x27, x22                               // Y
-        adc x27, x20, x19                               // Y
-        ldr x22, [sp, #448]                             // Y
-        eor x20, x17, x22                               // Y
-        ldr x19, [sp, #432]                             // Z
-        umaddl x17, w0, w19, x26                        // Z
-        eor x26, x5, x22                                // Y
-        ldr x5, [sp, #488]                              // Z
-        umull x5, w8, w5                                // Z
-        ldr x19, [sp, #712]                             // Z
-        umull x19, w29, w19                             // Z
-        eor x27, x27, x22                               // Y
-        cmp x22, #1                                     // Y
-        adcs x24, x24, x4                               // Y
-        adcs x4, x6, x20                                // Y
-        adcs x6, x23, x26                               // Y
-        adcs x20, x21, x27                              // Y
-        adc x23, x16, x22                               // Y
-        adds x26, x10, x24                              // Y
-        adcs x21, x12, x4                               // Y
-        adcs x27, x1, x6                                // Y
-        adcs x16, x3, x20                               // Y
-        ldr x24, [sp, #608]                             // Z
-        ldr x12, [sp, #704]                             // Z
-        umull x4, w24, w12                              // Z
-        ldr x1, [sp, #720]                              // Z
-        ldr x6, [sp, #736]                              // Z
-        umull x3, w1, w6                                // Z
-        adcs x22, x9, x23                               // Y
-        adc x10, x25, xzr                               // Y
-        lsr x20, x10, #32                               // Y
-        mov x9, #38                                     // Y
-        umull x23, w9, w10                              // Y
-        lsr x25, x23, #32                               // Y
-        umaddl x10, w9, w20, x25                        // Y
-        lsr x25, x17, #32                               // Z
-        lsr x20, x13, #32                               // Z
-        and x17, x17, #0xffffffff                       // Z
-        lsr x6, x14, #32                                // Z
-        lsr x12, x5, #32                                // Z
-        ldr x9, [sp, #784]                              // Z
-        ldr x1, [sp, #800]                              // Z
-        bfi x23, x10, #32, #32                          // Y
-        lsr x10, x10, #32                               // Y
-        adds x21, x21, x23                              // Y
-        adc x23, x10, xzr                               // Y
-        lsr x10, x21, #63                               // Y
-        add x10, x10, x23, lsl #1                       // Y
-        ldr x23, [sp, #408]                             // Z
-        umaddl x17, w23, w11, x17                       // Z
-        add x11, x10, x10, lsl #3                       // Y
-        add x10, x10, x11, lsl #1                       // Y
-        lsr x11, x17, #32                               // Z
-        umull x1, w9, w1                                // Z
-        lsr x9, x19, #32                                // Z
-        lsr x24, x4, #32                                // Z
-        str x3, [sp, #600]                              // Z
-        lsr x3, x3, #32                                 // Z
-        str x4, [sp, #456]                              // Z
-        ldr x4, [sp, #432]                              // Z
-        str x1, [sp, #448]                              // Z
-        umaddl x25, w23, w4, x25                        // Z
-        lsr x4, x1, #32                                 // Z
-        ldr x23, [sp, #536]                             // Z
-        umaddl x20, w30, w23, x20                       // Z
-        lsr x1, x20, #32                                // Z
-        str x4, [sp, #432]                              // Z
-        ldr x4, [sp, #528]                              // Z
-        umaddl x1, w4, w23, x1                          // Z
-        add x23, x25, x11                               // Z
-        bfi x7, x17, #32, #32                           // Z
-        ldr x25, [sp, #464]                             // Z
-        ldr x11, [sp, #520]                             // Z
-        umaddl x17, w25, w11, x6                        // Z
-        and x6, x20, #0xffffffff                        // Z
-        umaddl x25, w4, w2, x6                          // Z
-        lsr x20, x17, #32                               // Z
-        and x6, x17, #0xffffffff                        // Z
-        lsr x2, x25, #32                                // Z
-        bfi x13, x25, #32, #32                          // Z
-        ldr x4, [sp, #544]                              // X
-        and x21, x21, #0x7fffffffffffffff               // Y
-        add x17, x1, x2                                 // Z
-        ldr x1, [sp, #424]                              // Z
-        umaddl x2, w1, w28, x6                          // Z
-        umaddl x25, w1, w11, x20                        // Z
-        lsr x6, x2, #32                                 // Z
-        bfi x14, x2, #32, #32                           // Z
-        adds x28, x7, x13                               // Z
-        adcs x20, x23, x17                              // Z
-        add x11, x25, x6                                // Z
-        ldr x2, [sp, #648]                              // Z
-        umaddl x25, w8, w2, x12                         // Z
-        ldr x6, [sp, #504]                              // Z
-        eor x12, x14, x6                                // Z
-        adc x1, xzr, xzr                                // Z
-        eor x14, x11, x6                                // Z
-        cmp x6, #1                                      // Z
-        adcs x11, x28, x12                              // Z
-        adcs x28, x20, x14                              // Z
-        adc x12, x1, x6                                 // Z
-        ldr x20, [sp, #696]                             // Z
-        umaddl x14, w29, w20, x9                        // Z
-        lsr x1, x25, #32                                // Z
-        and x6, x25, #0xffffffff                        // Z
-        ldr x9, [sp, #664]                              // Z
-        ldr x25, [sp, #488]                             // Z
-        umaddl x6, w9, w25, x6                          // Z
-        adds x25, x23, x11                              // Z
-        adcs x23, x13, x28                              // Z
-        adc x11, x17, x12                               // Z
-        umaddl x13, w9, w2, x1                          // Z
-        lsr x28, x6, #32                                // Z
-        bfi x5, x6, #32, #32                            // Z
-        add x17, x13, x28                               // Z
-        lsr x12, x14, #32                               // Z
-        and x1, x14, #0xffffffff                        // Z
-        ldr x2, [sp, #656]                              // Z
-        ldr x6, [sp, #712]                              // Z
-        umaddl x13, w2, w6, x1                          // Z
-        bfi x19, x13, #32, #32                          // Z
-        umaddl x28, w2, w20, x12                        // Z
-        lsr x14, x13, #32                               // Z
-        add x1, x28, x14                                // Z
-        ldr x6, [sp, #608]                              // Z
-        ldr x12, [sp, #688]                             // Z
-        umaddl x20, w6, w12, x24                        // Z
-        ldr x13, [sp, #720]                             // Z
-        ldr x28, [sp, #744]                             // Z
-        umaddl x14, w13, w28, x3                        // Z
-        subs x2, x29, x8                                // X
-        cneg x2, x2, cc                                 // X
-        csetm x9, cc                                    // X
-        lsr x28, x4, #32                                // X
-        lsr x12, x2, #32                                // X
-        str x12, [sp, #536]                             // X
-        ldr x12, [sp, #496]                             // X
-        str x28, [sp, #464]                             // X
-        lsr x28, x12, #32                               // X
-        str x28, [sp, #424]                             // Y
-        mov x28, #38                                    // Y
-        umull x12, w28, w27                             // Y
-        lsr x27, x27, #32                               // Y
-        lsr x4, x15, #32                                // X
-        str x4, [sp, #520]                              // Y
-        lsr x4, x16, #32                                // Y
-        umull x16, w28, w16                             // Y
-        str x11, [sp, #504]                             // Y
-        lsr x11, x12, #32                               // Y
-        umaddl x11, w28, w27, x11                       // Y
-        lsr x27, x16, #32                               // Y
-        str x23, [sp, #488]                             // X
-        ldr x23, [sp, #616]                             // X
-        eor x23, x23, x9                                // X
-        umaddl x9, w28, w4, x27                         // Y
-        lsr x27, x22, #32                               // Y
-        ldr x4, [sp, #576]                              // Z
-        str x23, [sp, #648]                             // Z
-        ldr x23, [sp, #592]                             // Z
-        umull x23, w4, w23                              // Z
-        lsr x4, x9, #32                                 // Y
-        bfi x16, x9, #32, #32                           // Y
-        umull x9, w28, w22                              // Y
-        lsr x22, x23, #32                               // Z
-        lsr x24, x20, #32                               // Z
-        and x6, x20, #0xffffffff                        // Z
-        adds x3, x5, x19                                // Z
-        adcs x13, x17, x1                               // Z
-        adc x20, xzr, xzr                               // Z
-        str x25, [sp, #712]                             // X
-        ldr x25, [sp, #560]                             // X
-        umull x25, w25, w0                              // X
-        bfi x12, x11, #32, #32                          // Y
-        lsr x11, x11, #32                               // Y
-        str x30, [sp, #608]                             // Y
-        str x0, [sp, #696]                              // X
-        ldr x0, [sp, #584]                              // X
-        umull x0, w0, w30                               // X
-        lsr x30, x9, #32                                // Y
-        umaddl x30, w28, w27, x30                       // Y
-        ldr x27, [sp, #872]                             // X
-        ldr x28, [sp, #880]                             // X
-        umull x28, w27, w28                             // X
-        lsr x27, x30, #32                               // Y
-        bfi x9, x30, #32, #32                           // Y
-        ldr x30, [sp, #416]                             // Y
-        str x2, [sp, #720]                              // X
-        umull x2, w15, w2                               // X
-        str x2, [sp, #616]                              // X
-        lsr x2, x2, #32                                 // X
-        str x15, [sp, #888]                             // X
-        str x2, [sp, #896]                              // X
-        adds x30, x30, x12                              // Y
-        ldr x12, [sp, #568]                             // Y
-        adcs x12, x12, x11                              // Y
-        adcs x11, x26, x9                               // Y
-        adc x26, x21, x27                               // Y
-        ldr x9, [sp, #544]                              // X
-        umull x21, w9, w8                               // X
-        adds x27, x30, x10                              // Y
-        str x27, [sp, #40]                              // Y
-        adcs x30, x12, x16                              // Y
-        ldr x16, [sp, #624]                             // X
-        str x30, [sp, #48]                              // Y
-        adcs x10, x11, x4                               // Y
-        str x10, [sp, #56]                              // Y
-        lsr x10, x0, #32                                // X
-        str x29, [sp, #568]                             // X
-        adc x27, x26, xzr                               // Y
-        str x27, [sp, #64]                              // Y
-        ldr x12, [sp, #792]                             // X
-        subs x30, x12, x16                              // X
-        cneg x11, x30, cc                               // X
-        csetm x4, cc                                    // X
-        ldr x26, [sp, #496]                             // X
-        umull x27, w26, w29                             // X
-        lsr x30, x28, #32                               // X
-        lsr x26, x21, #32                               // X
-        lsr x9, x27, #32                                // X
-        str x27, [sp, #416]                             // X
-        ldr x27, [sp, #824]                             // X
-        ldr x29, [sp, #816]                             // X
-        subs x15, x27, x29                              // X
-        lsr x27, x27, #32                               // X
-        lsr x16, x16, #32                               // X
-        str x16, [sp, #904]                             // Z
-        ldr x16, [sp, #680]                             // Z
-        str x27, [sp, #912]                             // Z
-        ldr x27, [sp, #704]                             // Z
-        umaddl x6, w16, w27, x6                         // Z
-        and x27, x14, #0xffffffff                       // Z
-        lsr x14, x14, #32                               // Z
-        cneg x15, x15, cc                               // X
-        csetm x2, cc                                    // X
-        lsr x29, x29, #32                               // X
-        lsr x12, x12, #32                               // X
-        str x12, [sp, #704]                             // Z
-        ldr x12, [sp, #688]                             // Z
-        umaddl x24, w16, w12, x24                       // Z
-        lsr x16, x15, #32                               // X
-        lsr x12, x6, #32                                // Z
-        str x16, [sp, #680]                             // X
-        lsr x16, x25, #32                               // X
-        str x15, [sp, #688]                             // Z
-        ldr x15, [sp, #456]                             // Z
-        bfi x15, x6, #32, #32                           // Z
-        eor x6, x4, x2                                  // X
-        ldr x4, [sp, #672]                              // Z
-        eor x2, x15, x4                                 // Z
-        lsr x15, x11, #32                               // X
-        add x24, x24, x12                               // Z
-        ldr x12, [sp, #728]                             // Z
-        str x6, [sp, #456]                              // Z
-        ldr x6, [sp, #736]                              // Z
-        umaddl x27, w12, w6, x27                        // Z
-        eor x6, x24, x4                                 // Z
-        cmp x4, #1                                      // Z
-        adcs x24, x3, x2                                // Z
-        adcs x3, x13, x6                                // Z
-        adc x2, x20, x4                                 // Z
-        ldr x13, [sp, #744]                             // Z
-        umaddl x6, w12, w13, x14                        // Z
-        lsr x20, x27, #32                               // Z
-        ldr x4, [sp, #600]                              // Z
-        bfi x4, x27, #32, #32                           // Z
-        add x14, x6, x20                                // Z
-        adds x12, x17, x24                              // Z
-        adcs x13, x19, x3                               // Z
-        adc x27, x1, x2                                 // Z
-        adds x6, x7, x5                                 // Z
-        ldr x24, [sp, #488]                             // Z
-        ldr x3, [sp, #504]                              // Z
-        ldr x20, [sp, #712]                             // Z
-        adcs x17, x20, x12                              // Z
-        adcs x19, x24, x13                              // Z
-        adcs x1, x3, x27                                // Z
-        adc x2, xzr, xzr                                // Z
-        ldr x20, [sp, #576]                             // Z
-        ldr x3, [sp, #776]                              // Z
-        umaddl x22, w20, w3, x22                        // Z
-        ldr x20, [sp, #432]                             // Z
-        str x15, [sp, #736]                             // Z
-        ldr x15, [sp, #784]                             // Z
-        ldr x24, [sp, #752]                             // Z
-        umaddl x20, w15, w24, x20                       // Z
-        lsr x15, x22, #32                               // Z
-        and x22, x22, #0xffffffff                       // Z
-        str x11, [sp, #672]                             // Z
-        ldr x11, [sp, #440]                             // Z
-        str x7, [sp, #728]                              // Z
-        ldr x7, [sp, #592]                              // Z
-        umaddl x22, w11, w7, x22                        // Z
-        lsr x7, x20, #32                                // Z
-        and x20, x20, #0xffffffff                       // Z
-        umaddl x15, w11, w3, x15                        // Z
-        ldr x11, [sp, #480]                             // Z
-        eor x3, x4, x11                                 // Z
-        str x29, [sp, #744]                             // Z
-        lsr x29, x22, #32                               // Z
-        bfi x23, x22, #32, #32                          // Z
-        add x22, x15, x29                               // Z
-        ldr x15, [sp, #768]                             // Z
-        ldr x29, [sp, #800]                             // Z
-        umaddl x20, w15, w29, x20                       // Z
-        umaddl x29, w15, w24, x7                        // Z
-        lsr x7, x20, #32                                // Z
-        ldr x15, [sp, #448]                             // Z
-        bfi x15, x20, #32, #32                          // Z
-        adds x24, x4, x23                               // Z
-        adcs x20, x14, x22                              // Z
-        adc x4, xzr, xzr                                // Z
-        add x29, x29, x7                                // Z
-        ldr x7, [sp, #560]                              // X
-        str x9, [sp, #600]                              // X
-        ldr x9, [sp, #408]                              // X
-        umaddl x16, w7, w9, x16                         // X
-        ldr x7, [sp, #760]                              // Z
-        eor x15, x15, x7                                // Z
-        eor x29, x29, x7                                // Z
-        cmp x7, #1                                      // Z
-        adcs x24, x24, x15                              // Z
-        adcs x15, x20, x29                              // Z
-        adc x20, x4, x7                                 // Z
-        ldr x29, [sp, #584]                             // X
-        ldr x4, [sp, #528]                              // X
-        umaddl x7, w29, w4, x10                         // X
-        lsr x10, x16, #32                               // X
-        and x16, x16, #0xffffffff                       // X
-        ldr x4, [sp, #832]                              // X
-        ldr x29, [sp, #696]                             // X
-        umaddl x16, w4, w29, x16                        // X
-        adds x29, x14, x24                              // Z
-        adcs x14, x23, x15                              // Z
-        adc x24, x22, x20                               // Z
-        eor x23, x29, x11                               // Z
-        eor x15, x14, x11                               // Z
-        eor x22, x24, x11                               // Z
-        cmp x11, #1                                     // Z
-        adcs x20, x6, x3                                // Z
-        adcs x29, x17, x23                              // Z
-        adcs x14, x19, x15                              // Z
-        adcs x24, x1, x22                               // Z
-        adc x6, x2, x11                                 // Z
-        ldr x3, [sp, #488]                              // Z
-        adds x17, x3, x20                               // Z
-        ldr x23, [sp, #504]                             // Z
-        adcs x19, x23, x29                              // Z
-        adcs x15, x5, x14                               // Z
-        adcs x1, x12, x24                               // Z
-        adcs x22, x13, x6                               // Z
-        adc x2, x27, xzr                                // Z
-        umaddl x11, w4, w9, x10                         // X
-        lsr x3, x15, #32                                // Z
-        mov x20, #38                                    // Z
-        umull x23, w20, w15                             // Z
-        lsr x29, x1, #32                                // Z
-        umull x5, w20, w1                               // Z
-        lsr x14, x22, #32                               // Z
-        lsr x12, x23, #32                               // Z
-        umull x24, w20, w22                             // Z
-        lsr x13, x2, #32                                // Z
-        umaddl x6, w20, w3, x12                         // Z
-        lsr x27, x5, #32                                // Z
-        lsr x10, x16, #32                               // X
-        umaddl x9, w20, w29, x27                        // Z
-        lsr x15, x24, #32                               // Z
-        add x1, x11, x10                                // X
-        lsr x22, x6, #32                                // Z
-        lsr x12, x7, #32                                // X
-        lsr x3, x9, #32                                 // Z
-        bfi x5, x9, #32, #32                            // Z
-        and x27, x7, #0xffffffff                        // X
-        umaddl x29, w20, w14, x15                       // Z
-        umull x11, w20, w2                              // Z
-        lsr x7, x29, #32                                // Z
-        bfi x24, x29, #32, #32                          // Z
-        lsr x15, x11, #32                               // Z
-        umaddl x14, w20, w13, x15                       // Z
-        lsr x20, x14, #32                               // Z
+        adcs x16, x5, x1                                // C
+        adcs x0, x23, x26                               // C
+        adcs x25, x22, x11                              // C
+        adcs x29, x14, x4                               // C
+        adc x2, x24, x3                                 // C
+        adds x13, x9, x16                               // C
+        adcs x17, x15, x0                               // C
+        ldr x26, [sp, #384]                             // F
+        adcs x19, x6, x25                               // C
+        adcs x8, x30, x29                               // C
+        adcs x12, x21, x2                               // C
+        adc x10, x28, xzr                               // C
+        umull x5, w27, w19                              // C
+        ldr x1, [sp, #336]                              // F
+        subs x23, x1, #418                              // F
+        sbcs x22, x26, xzr                              // F
+        ldr x11, [sp, #352]                             // F
+        sbcs x14, x11, xzr                              // F
+        ldr x4, [sp, #376]                              // F
+        sbcs x24, x4, xzr                               // F
+        ldr x3, [sp, #368]                              // F
+        mov x9, #10                                     // F
+        adc x16, x3, x9                                 // F
+        lsr x6, x19, #32                                // C
+        lsr x25, x5, #32                                // C
+        umaddl x30, w27, w6, x25                        // C
+        bfi x5, x30, #32, #32                           // C
+        lsr x9, x12, #32                                // C
+        umull x15, w27, w8                              // C
+        umull x0, w27, w12                              // C
+        lsr x29, x8, #32                                // C
+        lsr x21, x15, #32                               // C
+        umaddl x28, w27, w29, x21                       // C
+        umull x25, w27, w10                             // C
+        lsr x6, x30, #32                                // C
+        bfi x15, x28, #32, #32                          // C
+        lsr x8, x0, #32                                 // C
+        umaddl x21, w27, w9, x8                         // C
+        adds x9, x15, x6                                // C
+        lsr x29, x25, #32                               // C
+        lsr x19, x10, #32                               // C
+        umlal2 v21.2d, v18.4s, v25.4s                   // A_B
+        umlal v21.2d, v18.2s, v25.2s                    // A_B
+        umlal2 v21.2d, v12.4s, v3.4s                    // A_B
+        umlal v28.2d, v4.2s, v25.2s                     // A_B
+        umlal2 v28.2d, v19.4s, v3.4s                    // A_B
+        sli v6.2d, v0.2d, #51                           // A_B
+        umlal v28.2d, v5.2s, v3.2s                      // A_B
+        umlal v21.2d, v12.2s, v3.2s                     // A_B
+        umlal2 v28.2d, v1.4s, v30.4s                    // A_B
+        ushr v24.2d, v0.2d, #13                         // A_B
+        umlal v28.2d, v11.2s, v30.2s                    // A_B
+        umlal v10.2d, v23.2s, v25.2s                    // A_B
+        umlal2 v10.2d, v18.4s, v3.4s                    // A_B
+        umlal v10.2d, v18.2s, v3.2s                     // A_B
+        umlal2 v10.2d, v12.4s, v30.4s                   // A_B
+        umlal v10.2d, v12.2s, v30.2s                    // A_B
+        umlal2 v10.2d, v31.4s, v15.4s                   // A_B
+        umlal v10.2d, v31.2s, v15.2s                    // A_B
+        mov x2, v6.d[0]                                 // A_B
+        lsr x12, x28, #32                               // C
+        umaddl x10, w27, w19, x29                       // C
+        bfi x0, x21, #32, #32                           // C
+        lsr x30, x21, #32                               // C
+        bfi x25, x10, #32, #32                          // C
+        lsr x8, x10, #32                                // C
+        adcs x28, x12, x0                               // C
+        adcs x29, x25, x30                              // C
+        adc x19, x8, xzr                                // C
+        adds x21, x20, x5                               // C
+        adcs x10, x7, x9                                // C
+        adcs x15, x13, x28                              // C
+        adcs x6, x17, x29                               // C
+        adc x12, x19, xzr                               // C
+        subs x0, x23, x21                               // F
+        sbcs x25, x22, x10                              // F
+        sbcs x30, x14, x15                              // F
+        sbcs x8, x24, x6                                // F
+        sbc x20, x16, x12                               // F
+        adds x5, x1, x21                                // G
+        adcs x7, x26, x10                               // G
+        adcs x9, x11, x15                               // G
+        adcs x13, x4, x6                                // G
+        adc x28, x3, x12                                // G
+        lsr x17, x8, #63                                // F
+        mov x29, v6.d[1]                                // A_B
+        add x19, x17, x20, lsl #1                       // F
+        add x23, x19, x19, lsl #3                       // F
+        add x22, x19, x23, lsl #1                       // F
+        umlal2 v28.2d, v7.4s, v15.4s                    // A_B
+        usra v10.2d, v26.2d, #26                        // A_B
+        extr x14, x28, x13, #63                         // G
+        sli v24.2d, v16.2d, #13                         // A_B
+        umlal2 v21.2d, v31.4s, v30.4s                   // A_B
+        and x24, x8, #0x7fffffffffffffff                // F
+        adds x16, x0, x22                               // F
+        adcs x1, x25, xzr                               // F
+        adcs x21, x30, xzr                              // F
+        adc x26, x24, xzr                               // F
+        sli v24.2d, v26.2d, #38                         // A_B
+        usra v28.2d, v10.2d, #25                        // A_B
+        subs x6, x16, x21                               // Z
+        sbcs x3, x1, x26                                // Z
+        csetm x12, cc                                   // Z
+        mov x8, v24.d[0]                                // A_B
+        subs x0, x16, x1                                // Z
+        cneg x22, x0, cc                                // Z
+        umlal v21.2d, v31.2s, v30.2s                    // A_B
+        csetm x25, cc                                   // Z
+        usra v21.2d, v28.2d, #26                        // A_B
+        eor x30, x3, x12                                // Z
+        and x10, x13, #0x7fffffffffffffff               // G
+        fmov d9, x1                                     // X_Y
+        add x11, x14, x14, lsl #3                       // G
+        lsr x15, x16, #32                               // Z
+        fmov d17, x21                                   // X_Y
+        fmov d13, x16                                   // X_Y
+        add x4, x14, x11, lsl #1                        // G
+        adds x20, x5, x4                                // G
+        adcs x19, x7, xzr                               // G
+        adcs x23, x9, xzr                               // G
+        fmov d22, x26                                   // X_Y
+        eor x17, x6, x12                                // Z
+        adc x28, x10, xzr                               // G
+        mov x24, v24.d[1]                               // A_B
+        subs x13, x17, x12                              // Z
+        sbc x14, x30, x12                               // Z
+        subs x11, x23, x20                              // Z
+        sbcs x6, x28, x19                               // Z
+        csetm x5, cc                                    // Z
+        ldr q14, [sp, #96]                              // A_B
+        and v20.16b, v29.16b, v14.16b                   // A_B
+        subs x4, x19, x20                               // Z
+        cneg x7, x4, cc                                 // Z
+        ldr q23, [sp, #432]                             // A_B
+        csetm x9, cc                                    // Z
+        eor x10, x11, x5                                // Z
+        lsr x0, x20, #32                                // Z
+        eor x3, x6, x5                                  // Z
+        umull x17, w16, w20                             // Z
+        subs x30, x10, x5                               // Z
+        sbc x4, x3, x5                                  // Z
+        umull x11, w1, w19                              // Z
+        lsr x6, x17, #32                                // Z
+        lsr x10, x7, #32                                // Z
+        umull x3, w22, w7                               // Z
+        str x12, [sp, #360]                             // Z
+        lsr x12, x1, #32                                // Z
+        str x5, [sp, #344]                              // Z
+        lsr x5, x3, #32                                 // Z
+        umaddl x6, w16, w0, x6                          // Z
+        lsr x16, x19, #32                               // Z
+        str x14, [sp, #416]                             // Z
+        lsr x14, x11, #32                               // Z
+        umaddl x14, w1, w16, x14                        // Z
+        umaddl x1, w22, w10, x5                         // Z
+        lsr x5, x22, #32                                // Z
+        eor x22, x25, x9                                // Z
+        lsr x9, x6, #32                                 // Z
+        and x6, x6, #0xffffffff                         // Z
+        umaddl x6, w15, w20, x6                         // Z
+        umaddl x9, w15, w0, x9                          // Z
+        and x15, x14, #0xffffffff                       // Z
+        usra v20.2d, v21.2d, #25                        // A_B
+        ldr q8, [sp, #112]                              // A_B
+        and v4.16b, v23.16b, v8.16b                     // A_B
+        sli v10.2d, v28.2d, #25                         // A_B
+        ushr v25.2d, v21.2d, #13                        // A_B
+        usra v4.2d, v20.2d, #26                         // A_B
+        sli v10.2d, v21.2d, #51                         // A_B
+        sli v25.2d, v20.2d, #12                         // A_B
+        sli v25.2d, v4.2d, #38                          // A_B
+        str x13, [sp, #392]                             // Z
+        str x30, [sp, #400]                             // Z
+        str x4, [sp, #408]                              // A_B
+        mov x4, v10.d[1]                                // A_B
+        str x23, [sp, #384]                             // E
+        str x28, [sp, #352]                             // E
+        ldr q7, [sp, #48]                               // X_Y
+        mov x25, v10.d[0]                               // A_B
+        lsr x13, x14, #32                               // Z
+        lsr x30, x1, #32                                // Z
+        and x0, x1, #0xffffffff                         // Z
+        mov x14, v25.d[0]                               // A_B
+        lsr x1, x6, #32                                 // Z
+        bfi x17, x6, #32, #32                           // Z
+        mov x6, v25.d[1]                                // A_B
+        str x22, [sp, #336]                             // E
+        subs x22, x29, x2                               // E
+        sbcs x23, x24, x8                               // E
+        sbcs x28, x4, x25                               // E
+        str x17, [sp, #376]                             // E
+        sbcs x17, x6, x14                               // E
+        csel x27, xzr, x27, cs                          // E
+        adds x29, x29, x2                               // H
+        adcs x2, x24, x8                                // H
+        adcs x24, x4, x25                               // H
+        adcs x8, x6, x14                                // H
+        mov x4, #38                                     // H
+        csel x25, x4, xzr, cs                           // H
+        add x6, x9, x1                                  // Z
+        umaddl x14, w12, w19, x15                       // Z
+        subs x9, x21, x26                               // Z
+        cneg x1, x9, cc                                 // Z
+        csetm x15, cc                                   // Z
+        umaddl x9, w12, w16, x13                        // Z
+        lsr x13, x14, #32                               // Z
         bfi x11, x14, #32, #32                          // Z
-        adds x14, x5, x22                               // Z
-        adcs x5, x3, x24                                // Z
-        adcs x22, x11, x7                               // Z
-        adc x3, x20, xzr                                // Z
-        bfi x23, x6, #32, #32                           // Z
-        ldr x10, [sp, #552]                             // X
-        ldr x6, [sp, #808]                              // X
-        bfi x25, x16, #32, #32                          // X
-        ldr x2, [sp, #840]                              // X
-        ldr x13, [sp, #584]                             // T
-        ldr x29, [sp, #560]                             // T
-        ldr x16, [sp, #544]                             // T
-        subs x15, x29, x16                              // T
-        ldr x24, [sp, #528]                             // X
-        umaddl x11, w2, w24, x12                        // X
-        ldr x29, [sp, #880]                             // X
-        eor x9, x10, x6                                 // X
-        ldr x10, [sp, #608]                             // X
-        umaddl x6, w2, w10, x27                         // X
-        ldr x27, [sp, #496]                             // T
-        sbcs x10, x13, x27                              // T
+        umaddl x12, w5, w7, x0                          // Z
+        umaddl x16, w5, w10, x30                        // Z
+        add x14, x9, x13                                // Z
+        subs x0, x22, x27                               // E
+        sbcs x7, x23, xzr                               // E
+        sbcs x30, x28, xzr                              // E
+        sbc x5, x17, xzr                                // E
+        fmov d18, x0                                    // X_Y
+        fmov d19, x7                                    // X_Y
+        lsr x10, x12, #32                               // Z
+        ldr x17, [sp, #376]                             // Z
+        adds x23, x17, x11                              // Z
+        bfi x3, x12, #32, #32                           // Z
+        adcs x28, x6, x14                               // Z
+        adc x12, xzr, xzr                               // Z
+        fmov d2, x30                                    // X_Y
+        fmov d12, x5                                    // X_Y
+        mov v19.d[1], x19                               // X_Y
+        ushr v1.2d, v19.2d, #38                         // X_Y
+        ushr v11.2d, v19.2d, #13                        // X_Y
+        mov v18.d[1], x20                               // X_Y
+        adds x9, x29, x25                               // H
+        adcs x13, x2, xzr                               // H
+        adcs x22, x24, xzr                              // H
+        adc x27, x8, xzr                                // H
+        ushr v5.2d, v18.2d, #26                         // X_Y
+        ldr x25, [sp, #384]                             // Z
+        mov v13.d[1], x9                                // X_Y
+        mov v9.d[1], x13                                // X_Y
+        ushr v3.2d, v18.2d, #51                         // X_Y
+        mov v2.d[1], x25                                // X_Y
+        add x20, x16, x10                               // Z
+        ldr x29, [sp, #352]                             // Z
+        subs x2, x29, x25                               // Z
+        cneg x24, x2, cc                                // Z
+        csetm x8, cc                                    // Z
+        ldr x16, [sp, #336]                             // Z
+        eor x10, x3, x16                                // Z
+        eor x2, x20, x16                                // Z
+        cmp x16, #1                                     // Z
+        adcs x3, x23, x10                               // Z
+        adcs x20, x28, x2                               // Z
+        adc x23, x12, x16                               // Z
+        lsr x12, x25, #32                               // Z
+        lsr x16, x1, #32                                // Z
+        adds x10, x6, x3                                // Z
+        adcs x28, x11, x20                              // Z
+        adc x2, x14, x23                                // Z
+        mov v12.d[1], x29                               // X_Y
+        ushr v0.2d, v2.2d, #25                          // X_Y
+        lsr x6, x21, #32                                // Z
+        mov v17.d[1], x22                               // X_Y
+        lsr x3, x26, #32                                // Z
+        sli v3.2d, v19.2d, #13                          // X_Y
+        uzp1 v16.4s, v3.4s, v11.4s                      // X_Y
+        umull x11, w21, w25                             // Z
+        lsr x20, x24, #32                               // Z
+        ushr v31.2d, v2.2d, #51                         // X_Y
+        uzp1 v30.4s, v1.4s, v2.4s                       // X_Y
+        umull x14, w26, w29                             // Z
+        eor x23, x15, x8                                // Z
+        ushr v26.2d, v12.2d, #12                        // X_Y
+        and v24.16b, v16.16b, v7.16b                    // X_Y
+        sli v31.2d, v12.2d, #13                         // X_Y
+        and v29.16b, v30.16b, v7.16b                    // X_Y
+        lsr x19, x11, #32                               // Z
+        umull x15, w1, w24                              // Z
+        umaddl x8, w21, w12, x19                        // Z
+        lsr x19, x14, #32                               // Z
+        lsr x21, x15, #32                               // Z
+        lsr x17, x8, #32                                // Z
+        and x8, x8, #0xffffffff                         // Z
+        umaddl x8, w6, w25, x8                          // Z
+        umaddl x25, w6, w12, x17                        // Z
+        ldr x6, [sp, #400]                              // Z
+        str x13, [sp, #368]                             // Z
+        lsr x13, x8, #32                                // Z
+        bfi x11, x8, #32, #32                           // Z
+        add x8, x25, x13                                // Z
+        lsr x25, x29, #32                               // Z
+        umaddl x13, w26, w25, x19                       // Z
+        lsr x19, x13, #32                               // Z
+        and x26, x13, #0xffffffff                       // Z
+        umaddl x13, w3, w29, x26                        // Z
+        umaddl x26, w3, w25, x19                        // Z
+        bfi x14, x13, #32, #32                          // Z
+        lsr x29, x13, #32                               // Z
+        umaddl x19, w1, w20, x21                        // Z
+        add x3, x26, x29                                // Z
+        and x25, x19, #0xffffffff                       // Z
+        ldr x13, [sp, #392]                             // Z
+        umull x21, w13, w6                              // Z
+        lsr x1, x19, #32                                // Z
+        umaddl x26, w16, w24, x25                       // Z
+        umaddl x29, w16, w20, x1                        // Z
+        adds x19, x11, x14                              // Z
+        adcs x25, x8, x3                                // Z
+        adc x24, xzr, xzr                               // Z
+        lsr x1, x26, #32                                // Z
+        bfi x15, x26, #32, #32                          // Z
+        add x16, x29, x1                                // Z
+        lsr x20, x6, #32                                // Z
+        eor x26, x15, x23                               // Z
+        eor x29, x16, x23                               // Z
+        ldr x1, [sp, #416]                              // Z
+        cmp x23, #1                                     // Z
+        adcs x19, x19, x26                              // Z
+        adcs x26, x25, x29                              // Z
+        adc x25, x24, x23                               // Z
+        lsr x29, x21, #32                               // Z
+        umaddl x24, w13, w20, x29                       // Z
+        adds x23, x8, x19                               // Z
+        adcs x29, x14, x26                              // Z
+        adc x8, x3, x25                                 // Z
+        ldr x19, [sp, #408]                             // Z
+        umull x14, w1, w19                              // Z
+        lsr x26, x13, #32                               // Z
+        and x3, x24, #0xffffffff                        // Z
+        ushr v23.2d, v12.2d, #38                        // X_Y
+        uzp1 v21.4s, v0.4s, v31.4s                      // X_Y
+        uzp1 v4.4s, v26.4s, v23.4s                      // X_Y
+        ushr v25.2d, v13.2d, #26                        // X_Y
+        uzp1 v3.4s, v13.4s, v25.4s                      // X_Y
+        and v11.16b, v21.16b, v7.16b                    // X_Y
+        ushr v1.2d, v17.2d, #51                         // X_Y
+        ushr v2.2d, v9.2d, #38                          // X_Y
+        ldr q16, [sp, #64]                              // X_Y
+        and v12.16b, v3.16b, v7.16b                     // X_Y
+        ushr v0.2d, v17.2d, #25                         // X_Y
+        mov v22.d[1], x27                               // X_Y
+        ushr v26.2d, v22.2d, #12                        // X_Y
+        ushr v23.2d, v22.2d, #38                        // X_Y
+        sli v1.2d, v22.2d, #13                          // X_Y
+        uzp1 v21.4s, v0.4s, v1.4s                       // X_Y
+        uzp1 v6.4s, v18.4s, v5.4s                       // X_Y
+        and v15.16b, v6.16b, v7.16b                     // X_Y
+        ushr v5.2d, v13.2d, #51                         // X_Y
+        add v20.4s, v15.4s, v15.4s                      // X_Y
+        ushr v6.2d, v9.2d, #13                          // X_Y
+        sli v5.2d, v9.2d, #13                           // X_Y
+        uzp1 v31.4s, v5.4s, v6.4s                       // X_Y
+        uzp1 v13.4s, v26.4s, v23.4s                     // X_Y
+        and v9.16b, v13.16b, v16.16b                    // X_Y
+        and v0.16b, v31.16b, v7.16b                     // X_Y
+        umull v13.2d, v15.2s, v0.2s                     // X_Y
+        umlal2 v13.2d, v20.4s, v12.4s                   // X_Y
+        add v22.4s, v29.4s, v29.4s                      // X_Y
+        ext v10.16b, v24.16b, v24.16b, #8               // X_Y
+        ext v19.16b, v29.16b, v29.16b, #8               // X_Y
+        ldr x17, [sp, #408]                             // Z
+        subs x12, x17, x6                               // Z
+        cneg x12, x12, cc                               // Z
+        csetm x17, cc                                   // Z
+        and v30.16b, v4.16b, v16.16b                    // X_Y
+        and v4.16b, v21.16b, v7.16b                     // X_Y
+        subs x15, x13, x1                               // Z
+        cneg x16, x15, cc                               // Z
+        csetm x15, cc                                   // Z
+        lsr x25, x24, #32                               // Z
+        umaddl x13, w26, w6, x3                         // Z
+        lsr x24, x19, #32                               // Z
+        umaddl x3, w26, w20, x25                        // Z
+        lsr x20, x16, #32                               // Z
+        uzp1 v3.4s, v2.4s, v17.4s                       // X_Y
+        and v5.16b, v3.16b, v7.16b                      // X_Y
+        lsr x6, x14, #32                                // Z
+        lsr x25, x1, #32                                // Z
+        ext v28.16b, v15.16b, v15.16b, #8               // X_Y
+        add v18.4s, v24.4s, v24.4s                      // X_Y
+        umull v25.2d, v15.2s, v12.2s                    // X_Y
+        bfi x21, x13, #32, #32                          // Z
+        lsr x26, x12, #32                               // Z
+        lsr x13, x13, #32                               // Z
+        umaddl x6, w1, w24, x6                          // Z
+        eor x1, x15, x17                                // Z
+        mul v6.4s, v9.4s, v27.4s                        // X_Y
+        umlal2 v25.2d, v20.4s, v6.4s                    // X_Y
+        add x15, x3, x13                                // Z
+        ldr x17, [sp, #360]                             // Z
+        ldr x3, [sp, #344]                              // Z
+        eor x13, x17, x3                                // Z
+        and x17, x6, #0xffffffff                        // Z
+        umull x3, w16, w12                              // Z
+        lsr x6, x6, #32                                 // Z
+        umaddl x17, w25, w19, x17                       // Z
+        umaddl x19, w25, w24, x6                        // Z
+        lsr x6, x3, #32                                 // Z
+        umaddl x6, w16, w26, x6                         // Z
+        str x9, [sp, #352]                              // Z
+        lsr x9, x17, #32                                // Z
+        add x19, x19, x9                                // Z
+        bfi x14, x17, #32, #32                          // Z
+        and x9, x6, #0xffffffff                         // Z
+        lsr x17, x6, #32                                // Z
+        umaddl x6, w20, w12, x9                         // Z
+        umaddl x9, w20, w26, x17                        // Z
+        umlal v25.2d, v24.2s, v6.2s                     // X_Y
+        ldr x25, [sp, #376]                             // Z
+        adds x24, x25, x11                              // Z
+        adcs x25, x10, x23                              // Z
+        str x10, [sp, #336]                             // Z
+        adcs x10, x28, x29                              // Z
+        adcs x4, x2, x8                                 // Z
+        str x27, [sp, #384]                             // Z
+        adc x27, xzr, xzr                               // Z
+        eor x16, x21, x13                               // Z
+        mul v26.4s, v4.4s, v27.4s                       // X_Y
+        umlal2 v25.2d, v18.4s, v26.4s                   // X_Y
+        bfi x3, x6, #32, #32                            // Z
+        adds x12, x21, x14                              // Z
+        adcs x17, x15, x19                              // Z
+        adc x20, xzr, xzr                               // Z
+        umlal v25.2d, v29.2s, v26.2s                    // X_Y
+        lsr x26, x6, #32                                // Z
+        eor x21, x3, x1                                 // Z
+        add x6, x9, x26                                 // Z
+        eor x3, x6, x1                                  // Z
+        cmp x1, #1                                      // Z
+        adcs x9, x12, x21                               // Z
+        adcs x26, x17, x3                               // Z
+        adc x6, x20, x1                                 // Z
+        adds x12, x15, x9                               // Z
+        adcs x21, x14, x26                              // Z
+        adc x17, x19, x6                                // Z
+        eor x3, x12, x13                                // Z
+        mul v23.4s, v5.4s, v27.4s                       // X_Y
+        eor x20, x21, x13                               // Z
+        eor x1, x17, x13                                // Z
+        cmp x13, #1                                     // Z
+        umull v16.2d, v15.2s, v9.2s                     // X_Y
+        umull2 v21.2d, v28.4s, v9.4s                    // X_Y
+        adcs x15, x24, x16                              // Z
+        adcs x9, x25, x3                                // Z
+        adcs x14, x10, x20                              // Z
+        adcs x26, x4, x1                                // Z
+        adc x19, x27, x13                               // Z
+        adds x6, x28, x15                               // Z
+        adcs x12, x2, x9                                // Z
+        adcs x21, x11, x14                              // Z
+        adcs x17, x23, x26                              // Z
+        adcs x24, x29, x19                              // Z
+        adc x16, x8, xzr                                // Z
+        umlal v13.2d, v24.2s, v12.2s                    // X_Y
+        mov x10, #38                                    // Z
+        umull x20, w10, w21                             // Z
+        umlal2 v25.2d, v22.4s, v23.4s                   // X_Y
+        umull2 v1.2d, v28.4s, v12.4s                    // X_Y
+        umlal v1.2d, v28.2s, v12.2s                     // X_Y
+        umlal2 v16.2d, v20.4s, v4.4s                    // X_Y
+        umlal v21.2d, v28.2s, v9.2s                     // X_Y
+        umlal v16.2d, v24.2s, v4.2s                     // X_Y
+        umlal2 v21.2d, v10.4s, v4.4s                    // X_Y
+        umlal2 v1.2d, v10.4s, v6.4s                     // X_Y
+        umlal v21.2d, v10.2s, v4.2s                     // X_Y
+        umlal v1.2d, v10.2s, v6.2s                      // X_Y
+        umlal2 v13.2d, v18.4s, v6.4s                    // X_Y
+        subs x25, x0, x30                               // T
+        sbcs x3, x7, x5                                 // T
         csetm x4, cc                                    // T
-        lsr x7, x6, #32                                 // X
-        eor x20, x15, x4                                // T
-        bfi x0, x6, #32, #32                            // X
-        eor x12, x10, x4                                // T
-        add x24, x11, x7                                // X
-        ldr x15, [sp, #872]                             // X
-        ldr x6, [sp, #848]                              // X
-        umaddl x10, w15, w6, x30                        // X
-        lsr x11, x10, #32                               // X
-        ldr x7, [sp, #664]                              // X
-        umaddl x30, w16, w7, x26                        // X
-        and x15, x10, #0xffffffff                       // X
-        ldr x16, [sp, #864]                             // X
-        umaddl x15, w16, w29, x15                       // X
-        lsr x29, x30, #32                               // X
-        umaddl x11, w16, w6, x11                        // X
-        adds x26, x25, x0                               // X
-        adcs x10, x1, x24                               // X
-        adc x2, xzr, xzr                                // X
-        and x16, x30, #0xffffffff                       // X
-        subs x6, x20, x4                                // T
-        sbc x30, x12, x4                                // T
-        lsr x20, x15, #32                               // X
-        bfi x28, x15, #32, #32                          // X
-        add x12, x11, x20                               // X
-        ldr x15, [sp, #464]                             // X
-        umaddl x11, w15, w8, x16                        // X
-        ldr x20, [sp, #856]                             // X
-        eor x16, x28, x20                               // X
-        eor x8, x12, x20                                // X
-        cmp x20, #1                                     // X
-        adcs x28, x26, x16                              // X
-        adcs x12, x10, x8                               // X
-        adc x26, x2, x20                                // X
-        adds x2, x1, x28                                // X
-        ldr x28, [sp, #536]                             // X
-        umaddl x16, w15, w7, x29                        // X
-        lsr x10, x11, #32                               // X
-        str x4, [sp, #576]                              // X
-        ldr x4, [sp, #416]                              // X
-        bfi x21, x11, #32, #32                          // X
-        add x8, x16, x10                                // X
-        adcs x20, x0, x12                               // X
-        adc x29, x24, x26                               // X
-        ldr x7, [sp, #600]                              // X
-        ldr x11, [sp, #656]                             // X
-        umaddl x16, w27, w11, x7                        // X
-        ldr x12, [sp, #640]                             // T
-        ldr x24, [sp, #512]                             // T
-        subs x26, x12, x24                              // T
-        ldr x7, [sp, #632]                              // T
-        lsr x12, x16, #32                               // X
-        and x16, x16, #0xffffffff                       // X
-        ldr x27, [sp, #816]                             // X
-        ldr x13, [sp, #568]                             // X
-        str x6, [sp, #432]                              // X
-        str x30, [sp, #784]                             // X
-        ldr x30, [sp, #744]                             // X
-        ldr x10, [sp, #896]                             // X
-        ldr x1, [sp, #888]                              // X
-        umaddl x0, w1, w28, x10                         // X
-        ldr x10, [sp, #472]                             // T
-        sbcs x1, x7, x10                                // T
-        ldr x10, [sp, #424]                             // X
-        umaddl x16, w10, w13, x16                       // X
-        umaddl x12, w10, w11, x12                       // X
-        lsr x10, x16, #32                               // X
-        bfi x4, x16, #32, #32                           // X
-        add x16, x12, x10                               // X
-        csetm x15, cc                                   // T
-        ldr x7, [sp, #792]                              // X
-        umull x24, w7, w27                              // X
-        lsr x13, x0, #32                                // X
-        and x0, x0, #0xffffffff                         // X
-        lsr x11, x24, #32                               // X
-        ldr x12, [sp, #520]                             // X
-        ldr x10, [sp, #720]                             // X
-        umaddl x0, w12, w10, x0                         // X
-        eor x10, x26, x15                               // T
-        umaddl x26, w12, w28, x13                       // X
-        eor x13, x1, x15                                // T
-        lsr x12, x0, #32                                // X
-        adds x28, x21, x4                               // X
-        adcs x1, x8, x16                                // X
-        adc x6, xzr, xzr                                // X
-        umaddl x11, w7, w30, x11                        // X
-        add x7, x26, x12                                // X
-        ldr x26, [sp, #616]                             // X
-        bfi x26, x0, #32, #32                           // X
-        lsr x12, x11, #32                               // X
-        and x0, x11, #0xffffffff                        // X
-        ldr x11, [sp, #624]                             // X
-        ldr x30, [sp, #824]                             // X
-        umull x30, w11, w30                             // X
-        ldr x11, [sp, #728]                             // Z
-        adds x23, x23, x11                              // Z
-        str x23, [sp, #160]                             // Z
-        ldr x11, [sp, #712]                             // Z
-        adcs x23, x14, x11                              // Z
-        str x23, [sp, #168]                             // Z
-        adcs x14, x5, x17                               // Z
-        str x14, [sp, #176]                             // Z
-        adcs x11, x22, x19                              // Z
-        adc x23, x3, xzr                                // Z
-        str x23, [sp, #192]                             // Z
-        ldr x5, [sp, #648]                              // X
-        str x11, [sp, #184]                             // Z
-        eor x17, x26, x5                                // X
-        eor x14, x7, x5                                 // X
-        cmp x5, #1                                      // X
-        adcs x22, x28, x17                              // X
-        adcs x19, x1, x14                               // X
-        adc x11, x6, x5                                 // X
-        ldr x3, [sp, #704]                              // X
-        umaddl x23, w3, w27, x0                         // X
-        ldr x26, [sp, #744]                             // X
-        umaddl x7, w3, w26, x12                         // X
-        lsr x28, x30, #32                               // X
-        bfi x24, x23, #32, #32                          // X
-        adds x17, x8, x22                               // X
-        adcs x1, x4, x19                                // X
-        adc x14, x16, x11                               // X
-        ldr x6, [sp, #672]                              // X
-        ldr x5, [sp, #688]                              // X
-        umull x0, w6, w5                                // X
-        lsr x27, x23, #32                               // X
-        ldr x12, [sp, #624]                             // X
-        ldr x3, [sp, #912]                              // X
-        umaddl x26, w12, w3, x28                        // X
-        adds x8, x25, x21                               // X
-        eor x28, x24, x9                                // X
-        adcs x22, x2, x17                               // X
-        adcs x4, x20, x1                                // X
-        adcs x19, x29, x14                              // X
-        adc x16, xzr, xzr                               // X
-        add x11, x7, x27                                // X
-        lsr x23, x0, #32                                // X
-        lsr x12, x26, #32                               // X
-        and x7, x26, #0xffffffff                        // X
-        ldr x27, [sp, #680]                             // X
-        umaddl x26, w6, w27, x23                        // X
-        ldr x23, [sp, #904]                             // X
-        ldr x6, [sp, #824]                              // X
-        umaddl x7, w23, w6, x7                          // X
-        umaddl x6, w23, w3, x12                         // X
-        and x12, x26, #0xffffffff                       // X
-        bfi x30, x7, #32, #32                           // X
-        lsr x23, x26, #32                               // X
-        ldr x3, [sp, #736]                              // X
-        umaddl x26, w3, w5, x12                         // X
-        lsr x12, x7, #32                                // X
-        umaddl x5, w3, w27, x23                         // X
-        add x7, x6, x12                                 // X
-        lsr x23, x26, #32                               // X
-        bfi x0, x26, #32, #32                           // X
-        subs x3, x10, x15                               // T
-        sbc x27, x13, x15                               // T
-        add x6, x5, x23                                 // X
-        adds x12, x24, x30                              // X
-        adcs x26, x11, x7                               // X
-        adc x10, xzr, xzr                               // X
-        ldr x13, [sp, #456]                             // X
-        cmp x13, #1                                     // X
-        eor x5, x0, x13                                 // X
-        eor x23, x6, x13                                // X
-        adcs x24, x12, x5                               // X
-        adcs x0, x26, x23                               // X
-        adc x6, x10, x13                                // X
-        adds x12, x11, x24                              // X
-        adcs x5, x30, x0                                // X
-        adc x26, x7, x6                                 // X
-        eor x23, x12, x9                                // X
-        ldr x10, [sp, #560]                             // T
-        ldr x13, [sp, #584]                             // T
-        subs x11, x10, x13                              // T
-        cneg x24, x11, cc                               // T
-        csetm x30, cc                                   // T
-        eor x0, x5, x9                                  // X
-        eor x7, x26, x9                                 // X
-        cmp x9, #1                                      // X
-        adcs x6, x8, x28                                // X
-        adcs x12, x22, x23                              // X
-        adcs x11, x4, x0                                // X
-        adcs x5, x19, x7                                // X
-        adc x26, x16, x9                                // X
-        adds x8, x20, x6                                // X
-        adcs x28, x29, x12                              // X
-        adcs x22, x21, x11                              // X
-        adcs x23, x17, x5                               // X
-        adcs x4, x1, x26                                // X
-        adc x0, x14, xzr                                // X
-        mov x19, #38                                    // X
-        umull x7, w19, w22                              // X
-        lsr x16, x22, #32                               // X
-        umull x9, w19, w23                              // X
-        lsr x20, x7, #32                                // X
-        lsr x6, x23, #32                                // X
-        umull x29, w19, w4                              // X
-        umaddl x12, w19, w16, x20                       // X
-        lsr x21, x9, #32                                // X
-        lsr x11, x4, #32                                // X
-        umaddl x17, w19, w6, x21                        // X
-        bfi x7, x12, #32, #32                           // X
-        lsr x5, x29, #32                                // X
-        ldr x14, [sp, #512]                             // T
-        str x8, [sp, #440]                              // T
-        str x2, [sp, #776]                              // T
-        str x25, [sp, #800]                             // T
-        str x7, [sp, #768]                              // T
-        ldr x7, [sp, #640]                              // T
-        lsr x1, x0, #32                                 // X
-        ldr x26, [sp, #472]                             // T
-        subs x22, x26, x14                              // T
-        cneg x23, x22, cc                               // T
-        csetm x20, cc                                   // T
-        str x28, [sp, #592]                             // T
-        ldr x28, [sp, #496]                             // T
-        bfi x9, x17, #32, #32                           // X
-        lsr x16, x12, #32                               // X
-        umaddl x4, w19, w11, x5                         // X
-        lsr x21, x14, #32                               // T
-        umull x6, w19, w0                               // X
-        lsr x22, x26, #32                               // T
-        lsr x12, x23, #32                               // T
-        lsr x5, x24, #32                                // T
-        lsr x11, x6, #32                                // X
-        umull x0, w10, w14                              // T
-        lsr x17, x17, #32                               // X
-        bfi x29, x4, #32, #32                           // X
-        umaddl x11, w19, w1, x11                        // X
-        eor x1, x30, x20                                // T
-        lsr x30, x0, #32                                // T
-        umull x20, w13, w26                             // T
-        umaddl x30, w10, w21, x30                       // T
-        bfi x6, x11, #32, #32                           // X
-        lsr x10, x20, #32                               // T
-        ldr x19, [sp, #544]                             // T
-        subs x8, x19, x28                               // T
-        lsr x25, x30, #32                               // T
-        str x29, [sp, #760]                             // T
-        ldr x29, [sp, #832]                             // T
-        umaddl x25, w29, w21, x25                       // T
-        csetm x2, cc                                    // T
-        cneg x8, x8, cc                                 // T
-        and x30, x30, #0xffffffff                       // T
-        umaddl x10, w13, w22, x10                       // T
-        ldr x13, [sp, #632]                             // T
-        str x6, [sp, #752]                              // T
-        subs x6, x13, x7                                // T
+        umlal2 v21.2d, v19.4s, v5.4s                    // X_Y
+        umlal2 v1.2d, v19.4s, v26.4s                    // X_Y
+        eor x1, x3, x4                                  // T
+        eor x27, x25, x4                                // T
+        ldr x13, [sp, #352]                             // T
+        subs x28, x22, x13                              // T
+        ldr x15, [sp, #384]                             // T
+        ldr x2, [sp, #368]                              // T
+        sbcs x9, x15, x2                                // T
+        csetm x11, cc                                   // T
+        subs x14, x27, x4                               // T
+        sbc x23, x1, x4                                 // T
+        umlal v21.2d, v19.2s, v5.2s                     // X_Y
+        umlal v1.2d, v19.2s, v26.2s                     // X_Y
+        umlal v13.2d, v29.2s, v6.2s                     // X_Y
+        umlal2 v13.2d, v22.4s, v26.4s                   // X_Y
+        add v2.4s, v11.4s, v11.4s                       // X_Y
+        umull x19, w10, w17                             // Z
+        eor x26, x28, x11                               // T
+        umull x29, w10, w16                             // Z
+        lsr x8, x21, #32                                // Z
+        lsr x3, x20, #32                                // Z
+        umaddl x25, w10, w8, x3                         // Z
+        lsr x27, x17, #32                               // Z
+        lsr x1, x19, #32                                // Z
+        lsr x28, x16, #32                               // Z
+        lsr x21, x29, #32                               // Z
+        umaddl x3, w10, w27, x1                         // Z
+        umaddl x8, w10, w28, x21                        // Z
+        lsr x28, x3, #32                                // Z
+        ext v31.16b, v11.16b, v11.16b, #8               // X_Y
+        umlal2 v21.2d, v31.4s, v0.4s                    // X_Y
+        umlal v25.2d, v11.2s, v23.2s                    // X_Y
+        umlal v13.2d, v11.2s, v26.2s                    // X_Y
+        ext v17.16b, v30.16b, v30.16b, #8               // X_Y
+        eor x17, x9, x11                                // T
+        subs x16, x26, x11                              // T
+        sbc x1, x17, x11                                // T
+        bfi x20, x25, #32, #32                          // Z
+        lsr x27, x24, #32                               // Z
+        bfi x29, x8, #32, #32                           // Z
+        lsr x21, x25, #32                               // Z
+        mul v3.4s, v0.4s, v27.4s                        // X_Y
+        umlal2 v1.2d, v31.4s, v23.4s                    // X_Y
+        umull x9, w0, w13                               // T
+        subs x26, x0, x7                                // T
+        cneg x17, x26, cc                               // T
+        csetm x25, cc                                   // T
+        umlal v21.2d, v31.2s, v0.2s                     // X_Y
+        lsr x26, x8, #32                                // Z
+        bfi x19, x3, #32, #32                           // Z
+        umlal v1.2d, v31.2s, v23.2s                     // X_Y
+        lsr x8, x13, #32                                // T
+        lsr x3, x9, #32                                 // T
+        umlal2 v13.2d, v2.4s, v23.4s                    // X_Y
+        str x6, [sp, #392]                              // T
+        subs x6, x2, x13                                // T
         cneg x6, x6, cc                                 // T
-        str x17, [sp, #448]                             // T
-        csetm x17, cc                                   // T
-        umaddl x21, w29, w14, x30                       // T
-        lsr x30, x10, #32                               // T
-        and x29, x10, #0xffffffff                       // T
-        ldr x14, [sp, #840]                             // T
-        umaddl x10, w14, w26, x29                       // T
-        lsr x29, x7, #32                                // T
-        lsr x26, x21, #32                               // T
-        add x25, x25, x26                               // T
-        umaddl x26, w14, w22, x30                       // T
-        lsr x30, x10, #32                               // T
-        bfi x20, x10, #32, #32                          // T
-        lsr x14, x6, #32                                // T
-        lsr x22, x8, #32                                // T
-        add x10, x26, x30                               // T
-        bfi x0, x21, #32, #32                           // T
-        lsr x21, x13, #32                               // T
-        umull x26, w24, w23                             // T
-        eor x30, x2, x17                                // T
-        umull x2, w19, w7                               // T
-        lsr x17, x26, #32                               // T
-        str x9, [sp, #696]                              // T
-        adds x9, x0, x20                                // T
-        str x16, [sp, #480]                             // T
-        adcs x16, x25, x10                              // T
-        str x11, [sp, #488]                             // T
-        umaddl x17, w24, w12, x17                       // T
-        lsr x24, x2, #32                                // T
-        umaddl x24, w19, w29, x24                       // T
-        str x4, [sp, #504]                              // T
-        lsr x4, x17, #32                                // T
-        and x17, x17, #0xffffffff                       // T
-        str x0, [sp, #408]                              // T
-        adc x11, xzr, xzr                               // T
-        umull x13, w28, w13                             // T
-        lsr x19, x13, #32                               // T
-        umaddl x19, w28, w21, x19                       // T
-        umaddl x28, w5, w23, x17                        // T
-        lsr x17, x24, #32                               // T
-        and x23, x24, #0xffffffff                       // T
-        umaddl x24, w5, w12, x4                         // T
-        lsr x4, x19, #32                                // T
-        and x5, x19, #0xffffffff                        // T
-        ldr x12, [sp, #432]                             // T
-        ldr x19, [sp, #784]                             // T
-        subs x19, x12, x19                              // T
-        cneg x19, x19, cc                               // T
-        csetm x12, cc                                   // T
-        lsr x0, x28, #32                                // T
-        cmp x1, #1                                      // T
-        bfi x26, x28, #32, #32                          // T
-        add x28, x24, x0                                // T
-        ldr x24, [sp, #464]                             // T
-        umaddl x0, w24, w7, x23                         // T
-        eor x23, x26, x1                                // T
-        eor x7, x28, x1                                 // T
-        adcs x26, x9, x23                               // T
-        adcs x28, x16, x7                               // T
-        adc x9, x11, x1                                 // T
-        umaddl x23, w24, w29, x17                       // T
-        lsr x16, x0, #32                                // T
-        bfi x2, x0, #32, #32                            // T
-        add x7, x23, x16                                // T
-        adds x11, x25, x26                              // T
-        adcs x1, x20, x28                               // T
-        adc x17, x10, x9                                // T
-        ldr x24, [sp, #424]                             // T
-        subs x25, x27, x3                               // T
-        cneg x26, x25, cc                               // T
-        csetm x20, cc                                   // T
-        umull x10, w8, w6                               // T
-        lsr x9, x3, #32                                 // T
-        ldr x29, [sp, #632]                             // T
-        umaddl x0, w24, w29, x5                         // T
-        umaddl x23, w24, w21, x4                        // T
-        lsr x16, x0, #32                                // T
-        bfi x13, x0, #32, #32                           // T
-        add x28, x23, x16                               // T
-        ldr x5, [sp, #432]                              // T
-        umull x29, w5, w3                               // T
-        lsr x4, x10, #32                                // T
-        umaddl x24, w8, w14, x4                         // T
-        adds x25, x2, x13                               // T
-        adcs x23, x7, x28                               // T
-        adc x16, xzr, xzr                               // T
-        lsr x4, x5, #32                                 // T
-        lsr x8, x29, #32                                // T
-        and x21, x24, #0xffffffff                       // T
-        umaddl x0, w22, w6, x21                         // T
-        lsr x21, x27, #32                               // T
-        ldr x6, [sp, #784]                              // T
-        lsr x24, x24, #32                               // T
-        str x17, [sp, #552]                             // T
-        umull x17, w6, w27                              // T
-        umaddl x8, w5, w9, x8                           // T
-        lsr x5, x17, #32                                // T
-        str x1, [sp, #808]                              // T
-        lsr x1, x26, #32                                // T
-        umaddl x24, w22, w14, x24                       // T
-        lsr x22, x8, #32                                // T
-        and x14, x8, #0xffffffff                        // T
-        lsr x8, x0, #32                                 // T
-        bfi x10, x0, #32, #32                           // T
-        lsr x0, x19, #32                                // T
-        add x24, x24, x8                                // T
-        umaddl x8, w4, w3, x14                          // T
-        eor x14, x12, x20                               // T
-        eor x3, x10, x30                                // T
-        eor x12, x24, x30                               // T
-        cmp x30, #1                                     // T
-        adcs x20, x25, x3                               // T
-        adcs x10, x23, x12                              // T
-        adc x24, x16, x30                               // T
-        lsr x3, x8, #32                                 // T
-        ldr x23, [sp, #784]                             // T
-        umaddl x12, w23, w21, x5                        // T
-        umull x30, w19, w26                             // T
-        lsr x23, x30, #32                               // T
-        lsr x6, x6, #32                                 // T
-        bfi x29, x8, #32, #32                           // T
-        and x8, x12, #0xffffffff                        // T
-        umaddl x5, w6, w27, x8                          // T
-        umaddl x25, w4, w9, x22                         // T
-        add x16, x25, x3                                // T
-        adds x22, x7, x20                               // T
-        adcs x4, x13, x10                               // T
-        adc x9, x28, x24                                // T
-        umaddl x3, w19, w1, x23                         // T
-        and x10, x3, #0xffffffff                        // T
-        umaddl x24, w0, w26, x10                        // T
-        lsr x25, x12, #32                               // T
-        umaddl x7, w6, w21, x25                         // T
-        ldr x20, [sp, #576]                             // T
-        eor x13, x20, x15                               // T
-        bfi x17, x5, #32, #32                           // T
-        lsr x28, x3, #32                                // T
-        lsr x20, x5, #32                                // T
-        umaddl x15, w0, w1, x28                         // T
-        add x10, x7, x20                                // T
-        adds x5, x29, x17                               // T
-        adcs x28, x16, x10                              // T
-        adc x0, xzr, xzr                                // T
-        lsr x26, x24, #32                               // T
-        ldr x8, [sp, #408]                              // T
-        adds x27, x8, x2                                // T
-        adcs x12, x11, x22                              // T
-        ldr x23, [sp, #808]                             // T
-        adcs x19, x23, x4                               // T
-        ldr x25, [sp, #552]                             // T
-        adcs x6, x25, x9                                // T
+        str x28, [sp, #400]                             // T
+        csetm x28, cc                                   // T
+        umaddl x3, w0, w8, x3                           // T
+        adds x12, x12, x29                              // Z
+        adc x29, x26, xzr                               // Z
+        umlal2 v16.2d, v18.4s, v5.4s                    // X_Y
+        umlal v16.2d, v29.2s, v5.2s                     // X_Y
+        umlal2 v16.2d, v22.4s, v0.4s                    // X_Y
+        umlal v16.2d, v11.2s, v0.2s                     // X_Y
+        umlal2 v16.2d, v2.4s, v12.4s                    // X_Y
+        lsr x26, x12, #63                               // Z
+        umull x24, w10, w24                             // Z
+        umlal2 v25.2d, v2.4s, v3.4s                     // X_Y
+        add x26, x26, x29, lsl #1                       // Z
+        umlal2 v21.2d, v17.4s, v12.4s                   // X_Y
+        umlal v25.2d, v30.2s, v3.2s                     // X_Y
+        umlal2 v1.2d, v17.4s, v3.4s                     // X_Y
+        umull x10, w30, w22                             // T
+        str x20, [sp, #344]                             // T
+        str x27, [sp, #448]                             // T
+        lsr x20, x30, #32                               // T
+        str x12, [sp, #408]                             // T
+        lsr x12, x15, #32                               // T
+        str x26, [sp, #352]                             // T
+        lsr x26, x5, #32                                // T
+        str x19, [sp, #360]                             // T
+        umull x27, w5, w15                              // T
+        umlal v13.2d, v30.2s, v23.2s                    // X_Y
+        add v7.4s, v30.4s, v30.4s                       // X_Y
+        mul v9.4s, v12.4s, v27.4s                       // X_Y
+        umlal v21.2d, v17.2s, v12.2s                    // X_Y
+        umlal v1.2d, v17.2s, v3.2s                      // X_Y
+        str x21, [sp, #416]                             // T
+        lsr x21, x10, #32                               // T
+        lsr x29, x0, #32                                // T
+        and x0, x3, #0xffffffff                         // T
+        lsr x3, x3, #32                                 // T
+        umaddl x0, w29, w13, x0                         // T
+        umaddl x13, w29, w8, x3                         // T
+        lsr x3, x2, #32                                 // T
+        lsr x29, x6, #32                                // T
+        bfi x9, x0, #32, #32                            // T
+        lsr x8, x22, #32                                // T
+        umaddl x21, w30, w8, x21                        // T
+        and x19, x21, #0xffffffff                       // T
+        lsr x21, x21, #32                               // T
+        umaddl x19, w20, w22, x19                       // T
+        umaddl x21, w20, w8, x21                        // T
+        bfi x10, x19, #32, #32                          // T
+        lsr x20, x27, #32                               // T
+        umlal2 v13.2d, v7.4s, v3.4s                     // X_Y
+        lsr x8, x19, #32                                // T
+        umlal2 v25.2d, v7.4s, v9.4s                     // X_Y
+        umull2 v3.2d, v28.4s, v0.4s                     // X_Y
+        umull v9.2d, v15.2s, v5.2s                      // X_Y
+        umull2 v14.2d, v28.4s, v4.4s                    // X_Y
+        umull2 v8.2d, v28.4s, v5.4s                     // X_Y
+        umull v15.2d, v15.2s, v4.2s                     // X_Y
+        umlal v3.2d, v28.2s, v0.2s                      // X_Y
+        umlal2 v9.2d, v20.4s, v0.4s                     // X_Y
+        umaddl x19, w5, w12, x20                        // T
+        add x20, x21, x8                                // T
+        and x21, x19, #0xffffffff                       // T
+        lsr x8, x19, #32                                // T
+        umaddl x19, w26, w15, x21                       // T
+        umaddl x21, w26, w12, x8                        // T
+        bfi x27, x19, #32, #32                          // T
+        lsr x8, x19, #32                                // T
+        add x26, x21, x8                                // T
+        adds x12, x10, x27                              // T
+        adcs x19, x20, x26                              // T
         adc x21, xzr, xzr                               // T
-        eor x3, x29, x13                                // T
-        bfi x30, x24, #32, #32                          // T
-        add x1, x15, x26                                // T
-        eor x7, x30, x14                                // T
-        eor x20, x1, x14                                // T
-        cmp x14, #1                                     // T
-        adcs x24, x5, x7                                // T
-        adcs x29, x28, x20                              // T
-        adc x15, x0, x14                                // T
-        adds x26, x16, x24                              // T
-        adcs x30, x17, x29                              // T
-        adc x1, x10, x15                                // T
-        eor x5, x26, x13                                // T
-        eor x7, x30, x13                                // T
-        eor x28, x1, x13                                // T
-        cmp x13, #1                                     // T
-        adcs x20, x27, x3                               // T
-        adcs x0, x12, x5                                // T
-        adcs x14, x19, x7                               // T
-        adcs x16, x6, x28                               // T
-        adc x24, x21, x13                               // T
-        adds x17, x23, x20                              // T
-        adcs x29, x25, x0                               // T
-        adcs x10, x2, x14                               // T
-        adcs x15, x22, x16                              // T
-        adcs x26, x4, x24                               // T
-        adc x30, x9, xzr                                // T
-        mov x1, #38                                     // T
-        umull x27, w1, w10                              // T
-        lsr x3, x10, #32                                // T
-        lsr x12, x27, #32                               // T
-        umaddl x5, w1, w3, x12                          // T
-        ldr x19, [sp, #504]                             // X
-        lsr x7, x19, #32                                // X
-        bfi x27, x5, #32, #32                           // T
-        ldr x6, [sp, #488]                              // X
-        lsr x28, x6, #32                                // X
-        ldr x21, [sp, #696]                             // X
-        ldr x13, [sp, #480]                             // X
-        adds x23, x21, x13                              // X
-        ldr x20, [sp, #448]                             // X
-        ldr x25, [sp, #760]                             // X
-        adcs x0, x20, x25                               // X
-        ldr x2, [sp, #752]                              // X
-        adcs x14, x2, x7                                // X
-        adc x22, x28, xzr                               // X
-        umull x16, w1, w15                              // T
-        umull x4, w1, w26                               // T
-        lsr x24, x15, #32                               // T
-        lsr x9, x16, #32                                // T
-        umaddl x10, w1, w24, x9                         // T
-        ldr x12, [sp, #800]                             // X
-        ldr x3, [sp, #768]                              // X
-        adds x19, x12, x3                               // X
-        str x19, [sp, #72]                              // X
-        ldr x6, [sp, #776]                              // X
-        adcs x21, x6, x23                               // X
-        str x21, [sp, #80]                              // X
-        ldr x13, [sp, #440]                             // X
-        adcs x20, x13, x0                               // X
-        str x20, [sp, #88]                              // X
-        ldr x25, [sp, #592]                             // X
-        adcs x2, x25, x14                               // X
-        str x2, [sp, #96]                               // X
-        adc x7, x22, xzr                                // X
-        str x7, [sp, #104]                              // X
-        lsr x28, x26, #32                               // T
-        umull x15, w1, w30                              // T
-        bfi x16, x10, #32, #32                          // T
-        lsr x9, x4, #32                                 // T
-        umaddl x24, w1, w28, x9                         // T
-        lsr x12, x30, #32                               // T
-        lsr x3, x15, #32                                // T
-        umaddl x19, w1, w12, x3                         // T
-        lsr x6, x5, #32                                 // T
-        bfi x4, x24, #32, #32                           // T
-        bfi x15, x19, #32, #32                          // T
-        lsr x21, x24, #32                               // T
-        lsr x23, x10, #32                               // T
-        lsr x13, x19, #32                               // T
-        adds x0, x11, x16                               // T
-        adcs x20, x17, x23                              // T
-        adcs x25, x29, x15                              // T
-        adc x14, x13, xzr                               // T
-        adds x2, x8, x27                                // T
-        str x2, [sp, #136]                              // T
-        adcs x22, x0, x6                                // T
-        str x22, [sp, #144]                             // T
-        adcs x7, x20, x4                                // T
-        str x7, [sp, #152]                              // T
-        adcs x26, x25, x21                              // T
-        str x26, [sp, #120]                             // T
-        adc x9, x14, xzr                                // T
-        str x9, [sp, #128]                              // T
-        ldr x28, [sp, #32]                              // next round
-        subs x30, x28, #1                               // next round
-        str x30, [sp, #32]                              // next round
+        lsr x8, x7, #32                                 // T
+        eor x25, x25, x28                               // T
+        umull x28, w7, w2                               // T
+        str x24, [sp, #456]                             // T
+        lsr x24, x17, #32                               // T
+        lsr x0, x0, #32                                 // T
+        str x10, [sp, #464]                             // T
+        umull x10, w17, w6                              // T
+        add x13, x13, x0                                // T
+        lsr x0, x28, #32                                // T
+        subs x30, x30, x5                               // T
+        cneg x5, x30, cc                                // T
+        csetm x30, cc                                   // T
+        umaddl x0, w7, w3, x0                           // T
+        lsr x7, x10, #32                                // T
+        umaddl x7, w17, w29, x7                         // T
+        and x17, x0, #0xffffffff                        // T
+        subs x15, x15, x22                              // T
+        cneg x22, x15, cc                               // T
+        csetm x15, cc                                   // T
+        lsr x0, x0, #32                                 // T
+        umaddl x17, w8, w2, x17                         // T
+        umaddl x2, w8, w3, x0                           // T
+        and x0, x7, #0xffffffff                         // T
+        bfi x28, x17, #32, #32                          // T
+        lsr x8, x7, #32                                 // T
+        umaddl x3, w24, w6, x0                          // T
+        bfi x10, x3, #32, #32                           // T
+        lsr x7, x17, #32                                // T
+        umaddl x0, w24, w29, x8                         // T
+        add x6, x2, x7                                  // T
+        lsr x17, x22, #32                               // T
+        lsr x8, x3, #32                                 // T
+        add x24, x0, x8                                 // T
+        adds x29, x9, x28                               // T
+        adcs x2, x13, x6                                // T
+        adc x7, xzr, xzr                                // T
+        eor x3, x10, x25                                // T
+        eor x0, x24, x25                                // T
+        cmp x25, #1                                     // T
+        adcs x8, x29, x3                                // T
+        adcs x10, x2, x0                                // T
+        umlal v16.2d, v30.2s, v12.2s                    // X_Y
+        umlal2 v16.2d, v7.4s, v6.4s                     // X_Y
+        usra v21.2d, v16.2d, #26                        // X_Y
+        str q21, [sp, #432]                             // X_Y
+        shrn v21.2s, v21.2d, #25                        // X_Y
+        adc x24, x7, x25                                // T
+        umlal v8.2d, v28.2s, v5.2s                      // X_Y
+        umlal v25.2d, v21.2s, v27.2s                    // X_Y
+        umlal2 v15.2d, v20.4s, v5.4s                    // X_Y
+        umlal v14.2d, v28.2s, v4.2s                     // X_Y
+        lsr x29, x5, #32                                // T
+        umlal2 v3.2d, v10.4s, v12.4s                    // X_Y
+        umull x3, w5, w22                               // T
+        umlal v9.2d, v24.2s, v0.2s                      // X_Y
+        umlal2 v8.2d, v10.4s, v0.4s                     // X_Y
+        lsr x2, x3, #32                                 // T
+        eor x0, x30, x15                                // T
+        usra v1.2d, v25.2d, #26                         // X_Y
+        umlal v15.2d, v24.2s, v5.2s                     // X_Y
+        umaddl x7, w5, w17, x2                          // T
+        subs x25, x14, x23                              // T
+        cneg x30, x25, cc                               // T
+        umlal2 v14.2d, v10.4s, v5.4s                    // X_Y
+        umlal v3.2d, v10.2s, v12.2s                     // X_Y
+        umlal2 v9.2d, v18.4s, v12.4s                    // X_Y
+        csetm x15, cc                                   // T
+        and x2, x7, #0xffffffff                         // T
+        usra v13.2d, v1.2d, #25                         // X_Y
+        umaddl x5, w29, w22, x2                         // T
+        adds x22, x13, x8                               // T
+        adcs x25, x28, x10                              // T
+        adc x2, x6, x24                                 // T
+        umlal v8.2d, v10.2s, v0.2s                      // X_Y
+        lsr x13, x7, #32                                // T
+        subs x8, x1, x16                                // T
+        cneg x28, x8, cc                                // T
+        csetm x10, cc                                   // T
+        umaddl x6, w29, w17, x13                        // T
+        bfi x3, x5, #32, #32                            // T
+        lsr x24, x16, #32                               // T
+        eor x7, x3, x0                                  // T
+        umull x8, w14, w16                              // T
+        lsr x13, x14, #32                               // T
+        lsr x17, x8, #32                                // T
+        umaddl x3, w14, w24, x17                        // T
+        lsr x14, x5, #32                                // T
+        add x5, x6, x14                                 // T
+        eor x6, x5, x0                                  // T
+        umlal v9.2d, v29.2s, v12.2s                     // X_Y
+        umlal2 v9.2d, v22.4s, v6.4s                     // X_Y
+        cmp x0, #1                                      // T
+        adcs x14, x12, x7                               // T
+        adcs x5, x19, x6                                // T
+        adc x12, x21, x0                                // T
+        adds x7, x20, x14                               // T
+        adcs x19, x27, x5                               // T
+        adc x6, x26, x12                                // T
+        lsr x21, x28, #32                               // T
+        and x20, x3, #0xffffffff                        // T
+        umaddl x5, w13, w16, x20                        // T
+        eor x26, x15, x10                               // T
+        umull x14, w30, w28                             // T
+        lsr x27, x3, #32                                // T
+        umaddl x12, w13, w24, x27                       // T
+        lsr x3, x14, #32                                // T
+        lsr x20, x5, #32                                // T
+        umaddl x15, w30, w21, x3                        // T
+        add x10, x12, x20                               // T
+        and x27, x15, #0xffffffff                       // T
+        lsr x12, x15, #32                               // T
+        lsr x0, x30, #32                                // T
+        umaddl x20, w0, w28, x27                        // T
+        bfi x14, x20, #32, #32                          // T
+        umaddl x15, w0, w21, x12                        // T
+        lsr x27, x20, #32                               // T
+        eor x28, x14, x26                               // T
+        ldr x12, [sp, #456]                             // Z
+        bfi x8, x5, #32, #32                            // T
+        eor x16, x4, x11                                // T
+        umlal v9.2d, v11.2s, v6.2s                      // X_Y
+        lsr x29, x1, #32                                // T
+        umlal2 v9.2d, v2.4s, v26.4s                     // X_Y
+        eor x13, x8, x16                                // T
+        ldr x24, [sp, #464]                             // T
+        adds x5, x9, x24                                // T
+        adcs x4, x22, x7                                // T
+        adcs x11, x25, x19                              // T
+        adcs x3, x2, x6                                 // T
+        lsr x17, x23, #32                               // T
+        lsr x0, x12, #32                                // Z
+        mov x21, #38                                    // Z
+        ldr x20, [sp, #448]                             // Z
+        umaddl x14, w21, w20, x0                        // Z
+        umlal2 v3.2d, v19.4s, v6.4s                     // X_Y
+        umlal v3.2d, v19.2s, v6.2s                      // X_Y
+        umlal2 v3.2d, v31.4s, v26.4s                    // X_Y
+        umlal v3.2d, v31.2s, v26.2s                     // X_Y
+        umlal2 v3.2d, v17.4s, v23.4s                    // X_Y
+        umlal v3.2d, v17.2s, v23.2s                     // X_Y
+        umlal2 v15.2d, v18.4s, v0.4s                    // X_Y
+        umlal v14.2d, v10.2s, v5.2s                     // X_Y
+        umlal2 v8.2d, v19.4s, v12.4s                    // X_Y
+        umlal v15.2d, v29.2s, v0.2s                     // X_Y
+        umlal2 v14.2d, v19.4s, v0.4s                    // X_Y
+        umlal v8.2d, v19.2s, v12.2s                     // X_Y
+        umlal2 v15.2d, v22.4s, v12.4s                   // X_Y
+        sli v25.2d, v1.2d, #26                          // X_Y
+        umlal v14.2d, v19.2s, v0.2s                     // X_Y
+        umlal v15.2d, v11.2s, v12.2s                    // X_Y
+        umlal v9.2d, v30.2s, v26.2s                     // X_Y
+        umlal2 v9.2d, v7.4s, v23.4s                     // X_Y
+        usra v3.2d, v13.2d, #26                         // X_Y
+        bfi x12, x14, #32, #32                          // Z
+        umlal2 v8.2d, v31.4s, v6.4s                     // X_Y
+        umlal v8.2d, v31.2s, v6.2s                      // X_Y
+        umlal2 v8.2d, v17.4s, v26.4s                    // X_Y
+        umlal v8.2d, v17.2s, v26.2s                     // X_Y
+        usra v9.2d, v3.2d, #25                          // X_Y
+        umlal2 v15.2d, v2.4s, v6.4s                     // X_Y
+        umlal v15.2d, v30.2s, v6.2s                     // X_Y
+        adc x30, xzr, xzr                               // T
+        add x0, x15, x27                                // T
+        eor x20, x0, x26                                // T
+        umull x15, w23, w1                              // T
+        lsr x27, x15, #32                               // T
+        umaddl x0, w23, w29, x27                        // T
+        and x27, x0, #0xffffffff                        // T
+        lsr x23, x0, #32                                // T
+        umaddl x0, w17, w1, x27                         // T
+        umaddl x27, w17, w29, x23                       // T
+        bfi x15, x0, #32, #32                           // T
+        lsr x1, x0, #32                                 // T
+        add x23, x27, x1                                // T
+        adds x17, x8, x15                               // T
+        adcs x29, x10, x23                              // T
+        adc x0, xzr, xzr                                // T
+        cmp x26, #1                                     // T
+        adcs x27, x17, x28                              // T
+        adcs x1, x29, x20                               // T
+        adc x8, x0, x26                                 // T
+        umlal2 v15.2d, v7.4s, v26.4s                    // X_Y
+        adds x17, x10, x27                              // T
+        adcs x28, x15, x1                               // T
+        adc x29, x23, x8                                // T
+        eor x20, x17, x16                               // T
+        usra v8.2d, v9.2d, #26                          // X_Y
+        eor x0, x28, x16                                // T
+        umlal2 v14.2d, v31.4s, v12.4s                   // X_Y
+        eor x26, x29, x16                               // T
+        cmp x16, #1                                     // T
+        adcs x10, x5, x13                               // T
+        adcs x27, x4, x20                               // T
+        adcs x15, x11, x0                               // T
+        adcs x1, x3, x26                                // T
+        adc x23, x30, x16                               // T
+        umlal v14.2d, v31.2s, v12.2s                    // X_Y
+        ldr x8, [sp, #352]                              // Z
+        add x17, x8, x8, lsl #3                         // Z
+        adds x28, x25, x10                              // T
+        adcs x5, x2, x27                                // T
+        sli v25.2d, v13.2d, #51                         // X_Y
+        usra v15.2d, v8.2d, #25                         // X_Y
+        mov x29, v25.d[0]                               // X_Y
+        add x16, x8, x17, lsl #1                        // Z
+        ldr x26, [sp, #408]                             // Z
+        and x10, x26, #0x7fffffffffffffff               // Z
+        ldr q21, [sp, #96]                              // X_Y
+        and v27.16b, v16.16b, v21.16b                   // X_Y
+        ldr q20, [sp, #432]                             // X_Y
+        ldr q28, [sp, #112]                             // X_Y
+        and v4.16b, v20.16b, v28.16b                    // X_Y
+        mov x30, v25.d[1]                               // X_Y
+        sli v8.2d, v15.2d, #25                          // X_Y
+        umlal2 v14.2d, v17.4s, v6.4s                    // X_Y
+        umlal v14.2d, v17.2s, v6.2s                     // X_Y
+        usra v14.2d, v15.2d, #26                        // X_Y
+        usra v27.2d, v14.2d, #25                        // X_Y
+        ushr v24.2d, v14.2d, #13                        // X_Y
+        usra v4.2d, v27.2d, #26                         // X_Y
+        sli v8.2d, v14.2d, #51                          // X_Y
+        sli v24.2d, v27.2d, #12                         // X_Y
+        sli v24.2d, v4.2d, #38                          // X_Y
+        ushr v18.2d, v13.2d, #13                        // X_Y
+        sli v18.2d, v3.2d, #13                          // X_Y
+        sli v18.2d, v9.2d, #38                          // X_Y
+        adcs x13, x24, x15                              // T
+        adcs x4, x7, x1                                 // T
+        adcs x20, x19, x23                              // T
+        adc x11, x6, xzr                                // T
+        umull x3, w21, w11                              // T
+        lsr x25, x11, #32                               // T
+        lsr x2, x3, #32                                 // T
+        umaddl x27, w21, w25, x2                        // T
+        bfi x3, x27, #32, #32                           // T
+        adds x11, x5, x3                                // T
+        umull x0, w21, w13                              // T
+        lsr x7, x0, #32                                 // T
+        lsr x1, x4, #32                                 // T
+        lsr x19, x27, #32                               // T
+        lsr x24, x13, #32                               // T
+        umull x15, w21, w4                              // T
+        umaddl x23, w21, w24, x7                        // T
+        lsr x6, x20, #32                                // T
+        lsr x8, x15, #32                                // T
+        umull x17, w21, w20                             // T
+        umaddl x13, w21, w1, x8                         // T
+        bfi x0, x23, #32, #32                           // T
+        lsr x4, x17, #32                                // T
+        umaddl x7, w21, w6, x4                          // T
+        bfi x15, x13, #32, #32                          // T
+        lsr x20, x23, #32                               // T
+        adc x26, x19, xzr                               // T
+        lsr x2, x11, #63                                // T
+        add x25, x2, x26, lsl #1                        // T
+        add x27, x25, x25, lsl #3                       // T
+        add x24, x25, x27, lsl #1                       // T
+        lsr x5, x13, #32                                // T
+        lsr x3, x7, #32                                 // T
+        adds x19, x0, x24                               // T
+        bfi x17, x7, #32, #32                           // T
+        adcs x8, x20, x15                               // T
+        adcs x4, x17, x5                                // T
+        adc x6, x3, xzr                                 // T
+        mov x25, v8.d[0]                                // X_Y
+        mov x26, v8.d[1]                                // X_Y
+        mov x23, v24.d[0]                               // X_Y
+        and x27, x11, #0x7fffffffffffffff               // T
+        adds x0, x9, x19                                // T
+        adcs x2, x22, x8                                // T
+        adcs x1, x28, x4                                // T
+        adc x3, x27, x6                                 // T
+        mov x24, v24.d[1]                               // X_Y
+        lsr x13, x14, #32                               // Z
+        ldr x7, [sp, #344]                              // Z
+        ldr x17, [sp, #360]                             // Z
+        ldr x11, [sp, #400]                             // Z
+        mov x27, v18.d[0]                               // X_Y
+        mov x28, v18.d[1]                               // X_Y
+        ldr x19, [sp, #376]                             // Z
+        ldr x4, [sp, #336]                              // Z
+        ldr x6, [sp, #392]                              // Z
+        ldr x14, [sp, #32]                              // next round
+        adds x20, x7, x16                               // Z
+        ldr x15, [sp, #416]                             // Z
+        adcs x5, x15, x17                               // Z
+        adcs x9, x12, x11                               // Z
+        adc x8, x13, xzr                                // Z
+        adds x22, x19, x20                              // Z
+        adcs x21, x4, x5                                // Z
+        adcs x20, x6, x9                                // Z
+        adc x19, x10, x8                                // Z
+        subs x7, x14, #1                                // next round
+        str x7, [sp, #32]                               // next round
         b.pl .Lcurve25519_x25519base_window             // next round
 
 // After the window loop
 //    add = result_2 + result
 //    sub = result_2 - result
 //    invert = 1 / sub
-        ldr x8, [sp, #160]                              // add
-        ldr x9, [sp, #40]                               // add
-        adds x10, x8, x9                                // add
-        ldr x11, [sp, #168]                             // add
-        ldr x12, [sp, #48]                              // add
-        adcs x13, x11, x12                              // add
-        ldr x14, [sp, #176]                             // add
-        ldr x15, [sp, #56]                              // add
-        adcs x16, x14, x15                              // add
-        ldr x17, [sp, #184]                             // add
-        ldr x7, [sp, #64]                               // add
-        adcs x6, x17, x7                                // add
-        ldr x5, [sp, #192]                              // add
-        adc x4, x5, xzr                                 // add
-        and x3, x6, #0x7fffffffffffffff                 // add
-        lsr x2, x6, #63                                 // add
-        add x1, x2, x4, lsl #1                          // add
-        add x0, x1, x1, lsl #3                          // add
-        add x19, x1, x0, lsl #1                         // add
-        adds x20, x10, x19                              // add
-        str x20, [sp, #376]                             // add
-        adcs x21, x13, xzr                              // add
-        str x21, [sp, #392]                             // add
-        adcs x22, x16, xzr                              // add
-        str x22, [sp, #384]                             // add
-        adc x23, x3, xzr                                // add
-        str x23, [sp, #400]                             // add
-        subs x24, x8, #38                               // sub
-        sbcs x25, x11, xzr                              // sub
-        sbcs x26, x14, xzr                              // sub
-        sbcs x27, x17, xzr                              // sub
-        adc x28, x5, xzr                                // sub
-        subs x29, x24, x9                               // sub
-        sbcs x30, x25, x12                              // sub
-        sbcs x6, x26, x15                               // sub
-        sbcs x2, x27, x7                                // sub
-        sbc x4, x28, xzr                                // sub
-        and x1, x2, #0x7fffffffffffffff                 // sub
-        lsr x0, x2, #63                                 // sub
-        add x10, x0, x4, lsl #1                         // sub
-        add x19, x10, #19                               // sub
-        add x20, x10, x10, lsl #3                       // sub
-        add x13, x19, x20, lsl #1                       // sub
-        adds x21, x29, x13                              // sub
-        adcs x16, x30, xzr                              // sub
-        adcs x22, x6, xzr                               // sub
-        adcs x3, x1, xzr                                // sub
-        mov x23, #19                                    // sub
-        csel x8, xzr, x23, mi                           // sub
-        and x11, x3, #0x7fffffffffffffff                // sub
-        subs x29, x21, x8                               // sub
-        str x29, [sp, #216]                             // sub
-        sbcs x14, x16, xzr                              // sub
-        str x14, [sp, #232]                             // sub
-        sbcs x17, x22, xzr                              // sub
-        str x17, [sp, #248]                             // sub
-        sbc x5, x11, xzr                                // sub
-        str x5, [sp, #264]                              // sub
+        adds x8, x22, x30                               // add
+        adcs x9, x21, x28                               // add
+        adcs x10, x20, x26                              // add
+        adcs x11, x19, x24                              // add
+        mov x12, #38                                    // add
+        csel x13, x12, xzr, cs                          // add
+        adds x14, x8, x13                               // add
+        str x14, [sp, #304]                             // add
+        adcs x15, x9, xzr                               // add
+        str x15, [sp, #320]                             // add
+        adcs x16, x10, xzr                              // add
+        str x16, [sp, #312]                             // add
+        adc x17, x11, xzr                               // add
+        str x17, [sp, #328]                             // add
+        subs x7, x22, x30                               // sub
+        sbcs x6, x21, x28                               // sub
+        sbcs x5, x20, x26                               // sub
+        sbcs x4, x19, x24                               // sub
+        csel x29, xzr, x12, cs                          // sub
+        subs x27, x7, x29                               // sub
+        sbcs x25, x6, xzr                               // sub
+        sbcs x23, x5, xzr                               // sub
+        sbc x0, x4, xzr                                 // sub
+        adds x1, x27, #19                               // sub
+        adcs x2, x25, xzr                               // sub
+        adcs x3, x23, xzr                               // sub
+        adcs x8, x0, xzr                                // sub
+        csel x29, x1, x27, mi                           // sub
+        str x29, [sp, #144]                             // sub
+        csel x13, x2, x25, mi                           // sub
+        str x13, [sp, #160]                             // sub
+        csel x14, x3, x23, mi                           // sub
+        str x14, [sp, #176]                             // sub
+        csel x9, x8, x0, mi                             // sub
+        and x15, x9, #0x7fffffffffffffff                // sub
+        str x15, [sp, #192]                             // sub
         mov x30, #-19                                   // sub
-        str x30, [sp, #208]                             // sub
+        str x30, [sp, #136]                             // sub
         mov x28, #-1                                    // sub
-        str x28, [sp, #224]                             // sub
-        str x28, [sp, #240]                             // sub
-        mov x24, #0x7fffffffffffffff                    // sub
-        str x24, [sp, #256]                             // sub
-        mov x9, #0x1000000000000000                     // sub
-        str x9, [sp, #272]                              // sub
-        mov x25, #0x800000000000000                     // sub
-        str x25, [sp, #280]                             // sub
-        str x25, [sp, #288]                             // sub
-        str x9, [sp, #296]                              // sub
-        mov x12, #0                                     // sub
-        str x12, [sp, #304]                             // sub
-        mov x26, #45735                                 // sub
-        movk x26, #41572, lsl #16                       // sub
-        movk x26, #59363, lsl #32                       // sub
-        movk x26, #6353, lsl #48                        // sub
-        str x26, [sp, #312]                             // sub
-        str x12, [sp, #320]                             // sub
-        mov x15, #18517                                 // sub
-        movk x15, #46474, lsl #16                       // sub
-        movk x15, #9984, lsl #32                        // sub
-        movk x15, #36241, lsl #48                       // sub
-        str x15, [sp, #328]                             // sub
-        str x12, [sp, #336]                             // sub
-        mov x27, #49837                                 // sub
-        movk x27, #12000, lsl #16                       // sub
-        movk x27, #5704, lsl #32                        // sub
-        movk x27, #60577, lsl #48                       // sub
-        str x27, [sp, #344]                             // sub
-        str x12, [sp, #352]                             // sub
-        mov x7, #41524                                  // sub
-        movk x7, #52818, lsl #16                        // sub
-        movk x7, #27192, lsl #32                        // sub
-        movk x7, #22630, lsl #48                        // sub
-        str x7, [sp, #360]                              // sub
-        mov x2, #9                                      // sub
-        str x2, [sp, #368]                              // sub
+        str x28, [sp, #152]                             // sub
+        str x28, [sp, #168]                             // sub
+        mov x10, #0x7fffffffffffffff                    // sub
+        str x10, [sp, #184]                             // sub
+        mov x16, #0x1000000000000000                    // sub
+        str x16, [sp, #200]                             // sub
+        mov x11, #0x800000000000000                     // sub
+        str x11, [sp, #208]                             // sub
+        str x11, [sp, #216]                             // sub
+        str x16, [sp, #224]                             // sub
+        mov x17, #0                                     // sub
+        str x17, [sp, #232]                             // sub
+        mov x22, #45735                                 // sub
+        movk x22, #41572, lsl #16                       // sub
+        movk x22, #59363, lsl #32                       // sub
+        movk x22, #6353, lsl #48                        // sub
+        str x22, [sp, #240]                             // sub
+        str x17, [sp, #248]                             // sub
+        mov x21, #18517                                 // sub
+        movk x21, #46474, lsl #16                       // sub
+        movk x21, #9984, lsl #32                        // sub
+        movk x21, #36241, lsl #48                       // sub
+        str x21, [sp, #256]                             // sub
+        str x17, [sp, #264]                             // sub
+        mov x20, #49837                                 // sub
+        movk x20, #12000, lsl #16                       // sub
+        movk x20, #5704, lsl #32                        // sub
+        movk x20, #60577, lsl #48                       // sub
+        str x20, [sp, #272]                             // sub
+        str x17, [sp, #280]                             // sub
+        mov x26, #41524                                 // sub
+        movk x26, #52818, lsl #16                       // sub
+        movk x26, #27192, lsl #32                       // sub
+        movk x26, #22630, lsl #48                       // sub
+        str x26, [sp, #288]                             // sub
+        mov x19, #9                                     // sub
+        str x19, [sp, #296]                             // sub
 
 // Inversion: 10 rounds of 59 divsteps
         .p2align 6
 .Lcurve25519_x25519base_divsteps:
-        ldr x8, [sp, #272]                              // f g
-        ldr x9, [sp, #208]                              // f g
+        ldr x8, [sp, #200]                              // f g
+        ldr x9, [sp, #136]                              // f g
         umull x10, w8, w9                               // f g
-        lsr x11, x9, #32                                // f g
-        ldr x12, [sp, #224]                             // f g
-        umull x13, w8, w12                              // f g
-        lsr x14, x10, #32                               // f g
-        lsr x15, x12, #32                               // f g
-        lsr x16, x8, #32                                // f g
-        umaddl x17, w8, w11, x14                        // f g
-        ldr x7, [sp, #240]                              // f g
-        umull x6, w8, w7                                // f g
-        lsr x5, x13, #32                                // f g
-        umaddl x4, w8, w15, x5                          // f g
-        lsr x3, x17, #32                                // f g
-        ldr x2, [sp, #264]                              // f g
-        asr x1, x2, #63                                 // f g
-        and x0, x17, #0xffffffff                        // f g
-        umaddl x19, w16, w9, x0                         // f g
-        umaddl x20, w16, w11, x3                        // f g
-        and x21, x4, #0xffffffff                        // f g
-        lsr x22, x7, #32                                // f g
-        ldr x23, [sp, #256]                             // f g
-        asr x24, x23, #63                               // f g
-        lsr x25, x4, #32                                // f g
-        lsr x26, x6, #32                                // f g
-        bfi x10, x19, #32, #32                          // f g
-        lsr x27, x23, #32                               // f g
-        umaddl x26, w8, w22, x26                        // f g
-        lsr x19, x19, #32                               // f g
-        add x20, x20, x19                               // f g
-        and x19, x26, #0xffffffff                       // f g
-        lsr x26, x26, #32                               // f g
-        umaddl x26, w16, w22, x26                       // f g
-        str x22, [sp, #424]                             // f g
-        str x28, [sp, #432]                             // f g
-        ldr x28, [sp, #296]                             // f g
-        lsr x28, x28, #32                               // f g
-        str x28, [sp, #440]                             // f g
-        ldr x3, [sp, #232]                              // f g
-        lsr x4, x3, #32                                 // f g
-        str x24, [sp, #408]                             // f g
-        and x24, x8, x24                                // f g
-        str x1, [sp, #416]                              // f g
-        umaddl x19, w16, w7, x19                        // f g
-        lsr x7, x2, #32                                 // f g
-        ldr x2, [sp, #288]                              // f g
-        bfi x6, x19, #32, #32                           // f g
-        str x29, [sp, #448]                             // a b
-        ldr x29, [sp, #328]                             // a b
-        str x15, [sp, #456]                             // a b
-        lsr x19, x19, #32                               // f g
-        add x26, x26, x19                               // f g
-        str x27, [sp, #472]                             // f g
-        str x30, [sp, #464]                             // a b
-        ldr x30, [sp, #360]                             // a b
-        str x4, [sp, #488]                              // f g
-        lsr x2, x2, #32                                 // f g
-        umaddl x14, w16, w12, x21                       // f g
-        ldr x5, [sp, #216]                              // f g
-        lsr x17, x5, #32                                // f g
-        umaddl x0, w16, w15, x25                        // f g
-        ldr x21, [sp, #280]                             // f g
-        bfi x13, x14, #32, #32                          // f g
-        ldr x12, [sp, #248]                             // f g
-        lsr x9, x12, #32                                // f g
-        umull x12, w8, w23                              // f g
-        umull x5, w21, w5                               // f g
-        lsr x14, x14, #32                               // f g
-        lsr x22, x12, #32                               // f g
-        lsr x28, x5, #32                                // f g
-        add x0, x0, x14                                 // f g
-        umaddl x14, w8, w27, x22                        // f g
-        lsr x25, x21, #32                               // f g
-        and x1, x21, x1                                 // f g
-        umaddl x22, w21, w17, x28                       // f g
-        and x28, x14, #0xffffffff                       // f g
-        umull x8, w21, w3                               // f g
-        ldr x3, [sp, #304]                              // a b
-        ldr x21, [sp, #312]                             // a b
-        adds x21, x3, x21                               // a b
-        ldr x3, [sp, #320]                              // a b
-        adcs x29, x3, x29                               // a b
-        ldr x3, [sp, #336]                              // a b
-        ldr x15, [sp, #344]                             // a b
-        adcs x15, x3, x15                               // a b
-        ldr x3, [sp, #352]                              // a b
-        lsr x14, x14, #32                               // f g
-        umaddl x28, w16, w23, x28                       // f g
-        umaddl x14, w16, w27, x14                       // f g
-        and x16, x22, #0xffffffff                       // f g
-        lsr x19, x22, #32                               // f g
-        bfi x12, x28, #32, #32                          // f g
-        lsr x22, x21, #5                                // a b
-        ldr x23, [sp, #216]                             // f g
-        umaddl x16, w25, w23, x16                       // f g
-        lsl x23, x29, #59                               // a b
-        lsr x27, x8, #32                                // f g
-        umaddl x19, w25, w17, x19                       // f g
-        bfi x5, x16, #32, #32                           // f g
-        adcs x30, x3, x30                               // a b
-        adc x3, xzr, xzr                                // a b
-        lsr x28, x28, #32                               // f g
-        str x17, [sp, #480]                             // f g
-        ldr x17, [sp, #280]                             // f g
-        umaddl x27, w17, w4, x27                        // f g
-        add x14, x14, x28                               // f g
-        adds x28, x13, x20                              // f g
-        adcs x13, x0, x6                                // f g
-        adcs x20, x12, x26                              // f g
-        add x23, x23, x22                               // a b
-        ldr x22, [sp, #248]                             // f g
-        ldr x12, [sp, #264]                             // f g
-        umull x26, w17, w12                             // f g
-        umull x22, w17, w22                             // f g
-        adc x0, x14, xzr                                // f g
-        and x6, x27, #0xffffffff                        // f g
-        lsr x14, x27, #32                               // f g
-        lsr x27, x16, #32                               // f g
-        ldr x16, [sp, #232]                             // f g
-        umaddl x6, w25, w16, x6                         // f g
-        lsr x16, x22, #32                               // f g
-        umaddl x14, w25, w4, x14                        // f g
-        add x19, x19, x27                               // f g
-        umaddl x27, w17, w9, x16                        // f g
-        lsr x16, x26, #32                               // f g
-        bfi x8, x6, #32, #32                            // f g
-        and x4, x27, #0xffffffff                        // f g
-        umaddl x16, w17, w7, x16                        // f g
-        lsr x6, x6, #32                                 // f g
-        lsr x27, x27, #32                               // f g
-        ldr x17, [sp, #248]                             // f g
-        umaddl x4, w25, w17, x4                         // f g
-        add x14, x14, x6                                // f g
-        umaddl x6, w25, w9, x27                         // f g
-        lsl x27, x15, #59                               // a b
-        and x17, x16, #0xffffffff                       // f g
-        bfi x22, x4, #32, #32                           // f g
-        lsr x16, x16, #32                               // f g
-        lsr x29, x29, #5                                // a b
-        umaddl x17, w25, w12, x17                       // f g
-        lsr x4, x4, #32                                 // f g
-        lsr x15, x15, #5                                // a b
-        umaddl x16, w25, w7, x16                        // f g
-        add x25, x6, x4                                 // f g
-        lsl x6, x30, #59                                // a b
-        bfi x26, x17, #32, #32                          // f g
-        lsr x4, x17, #32                                // f g
-        add x17, x27, x29                               // a b
-        add x27, x16, x4                                // f g
-        adds x29, x28, x8                               // f g
-        adcs x16, x13, x14                              // f g
-        adcs x4, x20, x26                               // f g
-        adc x28, x0, x27                                // f g
-        adds x8, x10, x5                                // f g
-        adcs x13, x29, x19                              // f g
-        adcs x14, x16, x22                              // f g
-        ldr x27, [sp, #288]                             // f g
-        ldr x10, [sp, #208]                             // f g
-        umull x5, w27, w10                              // f g
-        add x29, x6, x15                                // a b
-        lsl x19, x3, #59                                // a b
-        extr x16, x14, x13, #59                         // f g
-        adcs x20, x4, x25                               // f g
-        adc x26, x28, xzr                               // f g
-        extr x0, x13, x8, #59                           // f g
-        lsr x22, x30, #5                                // a b
-        extr x4, x20, x14, #59                          // f g
-        lsr x25, x5, #32                                // f g
-        sub x28, x26, x24                               // f g
-        umaddl x8, w27, w11, x25                        // f g
-        ldr x6, [sp, #224]                              // f g
-        umull x15, w27, w6                              // f g
-        sub x3, x28, x1                                 // f g
-        add x13, x19, x22                               // a b
-        extr x30, x3, x20, #59                          // f g
-        and x14, x8, #0xffffffff                        // f g
-        lsl x26, x21, #59                               // a b
-        lsr x24, x8, #32                                // f g
-        lsr x25, x15, #32                               // f g
-        umaddl x28, w2, w10, x14                        // f g
-        ldr x1, [sp, #464]                              // block 1
-        sbfx x19, x1, #1, #19                           // block 1
-        umaddl x22, w2, w11, x24                        // f g
-        ldr x3, [sp, #456]                              // f g
-        umaddl x20, w27, w3, x25                        // f g
-        mov x21, #0x8000000000                          // block 1
-        add x8, x19, x21                                // block 1
-        bfi x5, x28, #32, #32                           // f g
-        ldr x14, [sp, #448]                             // block 1
-        sbfx x24, x14, #0, #20                          // block 1
-        ldr x11, [sp, #240]                             // f g
-        umull x25, w27, w11                             // f g
-        and x19, x20, #0xffffffff                       // f g
-        ldr x10, [sp, #432]                             // block 1
-        eor x21, x8, x10, asr #63                       // block 1
-        ldr x14, [sp, #256]                             // f g
-        umull x1, w27, w14                              // f g
-        lsr x20, x20, #32                               // f g
-        str x30, [sp, #496]                             // a b
-        mov x30, #-38                                   // a b
-        lsr x28, x28, #32                               // f g
-        umaddl x19, w2, w6, x19                         // f g
-        lsr x6, x25, #32                                // f g
-        movk x30, #53247, lsl #48                       // a b
-        subs x30, x30, x26                              // a b
-        mov x26, #-2                                    // a b
-        sbcs x23, x26, x23                              // a b
-        str x4, [sp, #504]                              // a b
-        mov x4, #-1                                     // a b
-        sbcs x17, x4, x17                               // a b
-        sbcs x4, x4, x29                                // a b
-        mov x29, #0x800000000000000                     // a b
-        sbc x13, x29, x13                               // a b
-        umaddl x20, w2, w3, x20                         // f g
-        add x3, x22, x28                                // f g
-        lsr x22, x1, #32                                // f g
-        ldr x28, [sp, #424]                             // f g
-        umaddl x6, w27, w28, x6                         // f g
-        ldr x29, [sp, #472]                             // f g
-        umaddl x22, w27, w29, x22                       // f g
-        mov x27, #0x4000000000000000                    // block 1
-        add x24, x24, x27                               // block 1
-        bfi x15, x19, #32, #32                          // f g
-        and x27, x6, #0xffffffff                        // f g
-        str x16, [sp, #456]                             // f g
-        ldr x16, [sp, #296]                             // f g
-        str x0, [sp, #512]                              // f g
-        ldr x0, [sp, #216]                              // f g
-        str x5, [sp, #520]                              // f g
-        umull x5, w16, w0                               // f g
-        lsr x6, x6, #32                                 // f g
-        str x3, [sp, #528]                              // block 1
-        asr x3, x24, #1                                 // block 1
-        umaddl x27, w2, w11, x27                        // f g
-        add x21, x21, #1                                // block 1
-        and x11, x22, #0xffffffff                       // f g
-        umaddl x6, w2, w28, x6                          // f g
-        sub x28, x26, x10                               // block 1
-        lsr x22, x22, #32                               // f g
-        str x15, [sp, #424]                             // f g
-        lsr x15, x5, #32                                // f g
-        lsr x19, x19, #32                               // f g
-        umaddl x11, w2, w14, x11                        // f g
-        sub x14, x10, #1                                // block 1
-        str x30, [sp, #536]                             // f g
-        ldr x30, [sp, #480]                             // f g
-        umaddl x15, w16, w30, x15                       // f g
-        str x13, [sp, #472]                             // f g
-        tst x24, #1                                     // block 1
-        csel x24, x21, xzr, ne                          // block 1
-        ccmp x10, #0, #0, ne                            // block 1
-        csel x10, x3, x8, mi                            // block 1
-        bfi x25, x27, #32, #32                          // f g
-        str x25, [sp, #544]                             // f g
-        umull x25, w16, w12                             // f g
-        str x4, [sp, #560]                              // block 1
-        bfi x1, x11, #32, #32                           // f g
-        umaddl x22, w2, w29, x22                        // f g
-        and x2, x15, #0xffffffff                        // f g
-        ldr x29, [sp, #232]                             // f g
-        umull x13, w16, w29                             // f g
-        lsr x8, x13, #32                                // f g
-        str x13, [sp, #432]                             // block 1
-        add x21, x3, x24                                // block 1
-        csel x24, x28, x14, mi                          // block 1
-        ldr x28, [sp, #440]                             // f g
-        umaddl x14, w28, w0, x2                         // f g
-        lsr x3, x15, #32                                // f g
-        ldr x2, [sp, #248]                              // f g
-        umull x15, w16, w2                              // f g
-        ldr x0, [sp, #488]                              // f g
-        umaddl x8, w16, w0, x8                          // f g
-        eor x13, x10, x24, asr #63                      // block 1
-        umaddl x3, w28, w30, x3                         // f g
-        and x30, x8, #0xffffffff                        // f g
-        str x15, [sp, #480]                             // f g
-        lsr x15, x15, #32                               // f g
-        str x3, [sp, #552]                              // block 1
-        asr x3, x21, #1                                 // block 1
-        sub x4, x26, x24                                // block 1
-        umaddl x30, w28, w29, x30                       // f g
-        lsr x8, x8, #32                                 // f g
-        add x13, x13, #1                                // block 1
-        umaddl x15, w16, w9, x15                        // f g
-        lsr x29, x25, #32                               // f g
-        umaddl x8, w28, w0, x8                          // f g
-        sub x0, x24, #1                                 // block 1
-        str x25, [sp, #488]                             // f g
-        and x25, x15, #0xffffffff                       // f g
-        umaddl x29, w16, w7, x29                        // f g
-        lsr x15, x15, #32                               // f g
-        umaddl x25, w28, w2, x25                        // f g
-        tst x21, #1                                     // block 1
-        csel x21, x13, xzr, ne                          // block 1
-        add x13, x3, x21                                // block 1
-        ccmp x24, #0, #0, ne                            // block 1
-        csel x21, x4, x0, mi                            // block 1
-        csel x24, x3, x10, mi                           // block 1
-        asr x4, x13, #1                                 // block 1
-        and x0, x29, #0xffffffff                        // f g
-        umaddl x3, w28, w9, x15                         // f g
-        lsr x10, x29, #32                               // f g
-        umaddl x15, w28, w12, x0                        // f g
-        umaddl x9, w28, w7, x10                         // f g
-        eor x29, x24, x21, asr #63                      // block 1
-        sub x0, x26, x21                                // block 1
-        add x10, x29, #1                                // block 1
-        ldr x28, [sp, #272]                             // a b
-        ldr x7, [sp, #304]                              // a b
-        mul x29, x28, x7                                // a b
-        sub x12, x21, #1                                // block 1
-        tst x13, #1                                     // block 1
-        csel x13, x10, xzr, ne                          // block 1
-        add x10, x4, x13                                // block 1
-        ccmp x21, #0, #0, ne                            // block 1
-        csel x13, x0, x12, mi                           // block 1
-        csel x21, x4, x24, mi                           // block 1
-        eor x0, x21, x13, asr #63                       // block 1
-        sub x12, x26, x13                               // block 1
-        umulh x4, x28, x7                               // a b
-        add x24, x0, #1                                 // block 1
-        sub x0, x13, #1                                 // block 1
-        asr x2, x10, #1                                 // block 1
-        tst x10, #1                                     // block 1
-        csel x10, x24, xzr, ne                          // block 1
-        add x24, x2, x10                                // block 1
-        ccmp x13, #0, #0, ne                            // block 1
-        csel x10, x12, x0, mi                           // block 1
-        csel x13, x2, x21, mi                           // block 1
-        sub x12, x10, #1                                // block 1
-        ldr x0, [sp, #320]                              // a b
-        mul x2, x28, x0                                 // a b
-        eor x21, x13, x10, asr #63                      // block 1
-        asr x16, x24, #1                                // block 1
-        add x21, x21, #1                                // block 1
-        str x9, [sp, #440]                              // block 1
-        sub x9, x26, x10                                // block 1
-        tst x24, #1                                     // block 1
-        csel x24, x21, xzr, ne                          // block 1
-        add x21, x16, x24                               // block 1
-        ccmp x10, #0, #0, ne                            // block 1
-        csel x24, x9, x12, mi                           // block 1
-        csel x10, x16, x13, mi                          // block 1
-        umulh x9, x28, x0                               // a b
-        eor x12, x10, x24, asr #63                      // block 1
-        add x16, x12, #1                                // block 1
-        sub x13, x26, x24                               // block 1
-        asr x12, x21, #1                                // block 1
-        sub x0, x24, #1                                 // block 1
-        tst x21, #1                                     // block 1
-        csel x21, x16, xzr, ne                          // block 1
-        add x16, x12, x21                               // block 1
-        ccmp x24, #0, #0, ne                            // block 1
-        csel x21, x13, x0, mi                           // block 1
-        csel x24, x12, x10, mi                          // block 1
-        ldr x13, [sp, #336]                             // a b
-        asr x12, x16, #1                                // block 1
-        eor x10, x24, x21, asr #63                      // block 1
-        str x15, [sp, #568]                             // block 1
-        sub x15, x26, x21                               // block 1
-        bfi x5, x14, #32, #32                           // f g
-        add x10, x10, #1                                // block 1
-        mul x0, x28, x13                                // a b
-        str x5, [sp, #576]                              // block 1
-        sub x5, x21, #1                                 // block 1
-        tst x16, #1                                     // block 1
-        csel x16, x10, xzr, ne                          // block 1
-        add x10, x12, x16                               // block 1
-        ccmp x21, #0, #0, ne                            // block 1
-        csel x16, x15, x5, mi                           // block 1
-        csel x21, x12, x24, mi                          // block 1
-        umulh x15, x28, x13                             // a b
-        eor x5, x21, x16, asr #63                       // block 1
-        sub x12, x16, #1                                // block 1
-        sub x24, x26, x16                               // block 1
-        add x5, x5, #1                                  // block 1
-        asr x13, x10, #1                                // block 1
-        str x3, [sp, #584]                              // a b
-        ldr x3, [sp, #352]                              // a b
-        tst x10, #1                                     // block 1
-        csel x10, x5, xzr, ne                           // block 1
-        add x5, x13, x10                                // block 1
-        ccmp x16, #0, #0, ne                            // block 1
-        csel x10, x24, x12, mi                          // block 1
-        csel x16, x13, x21, mi                          // block 1
-        asr x24, x5, #1                                 // block 1
-        eor x12, x16, x10, asr #63                      // block 1
-        sub x13, x26, x10                               // block 1
-        add x21, x12, #1                                // block 1
-        str x25, [sp, #592]                             // a b
-        mul x25, x28, x3                                // a b
-        umulh x12, x28, x3                              // a b
-        sub x28, x10, #1                                // block 1
-        tst x5, #1                                      // block 1
-        csel x5, x21, xzr, ne                           // block 1
-        add x21, x24, x5                                // block 1
-        ccmp x10, #0, #0, ne                            // block 1
-        csel x5, x13, x28, mi                           // block 1
-        csel x10, x24, x16, mi                          // block 1
-        eor x13, x10, x5, asr #63                       // block 1
-        sub x28, x26, x5                                // block 1
-        add x24, x20, x19                               // f g
-        add x16, x13, #1                                // block 1
-        ldr x20, [sp, #280]                             // a b
-        ldr x19, [sp, #312]                             // a b
-        mul x13, x20, x19                               // a b
-        sub x3, x5, #1                                  // block 1
-        str x8, [sp, #600]                              // block 1
-        asr x8, x21, #1                                 // block 1
-        tst x21, #1                                     // block 1
-        csel x21, x16, xzr, ne                          // block 1
-        add x16, x8, x21                                // block 1
-        ccmp x5, #0, #0, ne                             // block 1
-        csel x21, x28, x3, mi                           // block 1
-        csel x5, x8, x10, mi                            // block 1
-        lsr x28, x27, #32                               // f g
-        tst x16, #1                                     // block 1
-        sub x3, x21, #1                                 // block 1
-        eor x8, x5, x21, asr #63                        // block 1
-        add x10, x6, x28                                // f g
-        asr x27, x16, #1                                // block 1
-        umulh x6, x20, x19                              // a b
-        add x28, x8, #1                                 // block 1
-        sub x8, x26, x21                                // block 1
-        csel x16, x28, xzr, ne                          // block 1
-        add x28, x27, x16                               // block 1
-        ccmp x21, #0, #0, ne                            // block 1
-        csel x16, x8, x3, mi                            // block 1
-        csel x21, x27, x5, mi                           // block 1
-        lsr x8, x11, #32                                // f g
-        eor x3, x21, x16, asr #63                       // block 1
-        add x27, x22, x8                                // f g
-        ldr x5, [sp, #328]                              // a b
-        mul x11, x20, x5                                // a b
-        add x22, x3, #1                                 // block 1
-        sub x8, x16, #1                                 // block 1
-        asr x3, x28, #1                                 // block 1
-        sub x19, x26, x16                               // block 1
-        tst x28, #1                                     // block 1
-        csel x28, x22, xzr, ne                          // block 1
-        add x22, x3, x28                                // block 1
-        ccmp x16, #0, #0, ne                            // block 1
-        csel x28, x19, x8, mi                           // block 1
-        csel x16, x3, x21, mi                           // block 1
-        asr x19, x22, #1                                // block 1
-        umulh x8, x20, x5                               // a b
-        eor x3, x16, x28, asr #63                       // block 1
-        sub x21, x26, x28                               // block 1
-        add x3, x3, #1                                  // block 1
-        sub x5, x28, #1                                 // block 1
-        tst x22, #1                                     // block 1
-        csel x22, x3, xzr, ne                           // block 1
-        add x3, x19, x22                                // block 1
-        ccmp x28, #0, #0, ne                            // block 1
-        csel x22, x21, x5, mi                           // block 1
-        csel x28, x19, x16, mi                          // block 1
-        ldr x21, [sp, #344]                             // a b
-        mul x5, x20, x21                                // a b
-        eor x19, x28, x22, asr #63                      // block 1
-        add x19, x19, #1                                // block 1
-        str x5, [sp, #616]                              // block 1
-        asr x5, x3, #1                                  // block 1
-        tst x3, #1                                      // block 1
-        csel x3, x19, xzr, ne                           // block 1
-        add x19, x5, x3                                 // block 1
-        sub x16, x22, #1                                // block 1
-        str x30, [sp, #608]                             // block 1
-        sub x30, x26, x22                               // block 1
-        ccmp x22, #0, #0, ne                            // block 1
-        csel x3, x30, x16, mi                           // block 1
-        csel x22, x5, x28, mi                           // block 1
-        umulh x30, x20, x21                             // a b
-        asr x16, x19, #1                                // block 1
-        eor x5, x22, x3, asr #63                        // block 1
-        sub x28, x26, x3                                // block 1
-        add x5, x5, #1                                  // block 1
-        sub x21, x3, #1                                 // block 1
-        tst x19, #1                                     // block 1
-        csel x19, x5, xzr, ne                           // block 1
-        add x5, x16, x19                                // block 1
-        ccmp x3, #0, #0, ne                             // block 1
-        csel x19, x28, x21, mi                          // block 1
-        csel x3, x16, x22, mi                           // block 1
-        ldr x28, [sp, #360]                             // a b
-        umulh x21, x20, x28                             // a b
-        eor x16, x3, x19, asr #63                       // block 1
-        asr x22, x5, #1                                 // block 1
-        str x30, [sp, #624]                             // block 1
-        sub x30, x26, x19                               // block 1
-        add x16, x16, #1                                // block 1
-        str x6, [sp, #632]                              // block 1
-        sub x6, x19, #1                                 // block 1
-        tst x5, #1                                      // block 1
-        csel x5, x16, xzr, ne                           // block 1
-        add x16, x22, x5                                // block 1
-        ccmp x19, #0, #0, ne                            // block 1
-        csel x5, x30, x6, mi                            // block 1
-        csel x19, x22, x3, mi                           // block 1
-        mul x30, x20, x28                               // a b
-        eor x6, x19, x5, asr #63                        // block 1
-        sub x22, x5, #1                                 // block 1
-        sub x3, x26, x5                                 // block 1
-        add x20, x6, #1                                 // block 1
-        ldr x6, [sp, #288]                              // a b
-        mul x28, x6, x7                                 // a b
-        str x28, [sp, #640]                             // block 1
-        asr x28, x16, #1                                // block 1
-        tst x16, #1                                     // block 1
-        csel x16, x20, xzr, ne                          // block 1
-        add x20, x28, x16                               // block 1
-        ccmp x5, #0, #0, ne                             // block 1
-        csel x16, x3, x22, mi                           // block 1
-        csel x5, x28, x19, mi                           // block 1
-        sub x3, x26, x16                                // block 1
-        asr x22, x20, #1                                // block 1
-        eor x28, x5, x16, asr #63                       // block 1
-        add x19, x28, #1                                // block 1
-        sub x28, x16, #1                                // block 1
-        tst x20, #1                                     // block 1
-        csel x20, x19, xzr, ne                          // block 1
-        add x19, x22, x20                               // block 1
-        ccmp x16, #0, #0, ne                            // block 1
-        csel x20, x3, x28, mi                           // block 1
-        csel x16, x22, x5, mi                           // block 1
-        umulh x3, x6, x7                                // a b
-        eor x28, x16, x20, asr #63                      // block 1
-        add x22, x28, #1                                // block 1
-        asr x5, x19, #1                                 // block 1
-        sub x7, x20, #1                                 // block 1
-        ldr x28, [sp, #320]                             // a b
-        str x3, [sp, #648]                              // a b
-        mul x3, x6, x28                                 // a b
-        str x3, [sp, #656]                              // block 1
-        sub x3, x26, x20                                // block 1
-        tst x19, #1                                     // block 1
-        csel x19, x22, xzr, ne                          // block 1
-        add x22, x5, x19                                // block 1
-        ccmp x20, #0, #0, ne                            // block 1
-        csel x19, x3, x7, mi                            // block 1
-        csel x20, x5, x16, mi                           // block 1
-        asr x3, x22, #1                                 // block 1
-        umulh x7, x6, x28                               // a b
-        eor x5, x20, x19, asr #63                       // block 1
-        add x16, x5, #1                                 // block 1
-        lsr x28, x14, #32                               // f g
-        adds x5, x23, x2                                // a b
-        adcs x14, x17, x9                               // a b
-        ldr x2, [sp, #560]                              // a b
-        adcs x9, x2, x25                                // a b
-        ldr x25, [sp, #472]                             // a b
-        adc x12, x25, x12                               // a b
-        ldr x25, [sp, #536]                             // a b
-        adds x29, x25, x29                              // a b
-        adcs x5, x5, x4                                 // a b
-        adcs x4, x14, x0                                // a b
-        adcs x14, x9, x15                               // a b
-        adc x0, x12, xzr                                // a b
-        sub x9, x26, x19                                // block 1
-        sub x15, x19, #1                                // block 1
-        tst x22, #1                                     // block 1
-        csel x12, x16, xzr, ne                          // block 1
-        add x22, x3, x12                                // block 1
-        ccmp x19, #0, #0, ne                            // block 1
-        csel x16, x9, x15, mi                           // block 1
-        csel x12, x3, x20, mi                           // block 1
-        add x19, x12, #262144                           // matrix 1
-        sbfx x9, x19, #19, #22                          // matrix 1
-        mov x15, #0x10000000000                         // matrix 1
-        add x3, x12, x15                                // matrix 1
-        asr x20, x3, #41                                // matrix 1
-        add x19, x22, #524288                           // matrix 1
-        sbfx x12, x19, #20, #22                         // matrix 1
-        mov x3, #0x20000000000                          // matrix 1
-        add x19, x22, x3                                // matrix 1
-        asr x22, x19, #42                               // matrix 1
-        ldr x19, [sp, #464]                             // matrix 1
-        mul x3, x9, x19                                 // matrix 1
-        ldr x15, [sp, #448]                             // matrix 1
-        mul x25, x20, x15                               // matrix 1
-        add x3, x3, x25                                 // matrix 1
-        mul x25, x12, x19                               // matrix 1
-        mul x19, x22, x15                               // matrix 1
-        sbfx x15, x3, #21, #19                          // block 2
-        mov x2, #0x8000000000                           // block 2
-        add x15, x15, x2                                // block 2
-        sub x2, x26, x16                                // block 2
-        add x25, x25, x19                               // matrix 1
-        sub x19, x16, #1                                // block 2
-        str x22, [sp, #464]                             // block 2
-        eor x22, x15, x16, asr #63                      // block 2
-        str x20, [sp, #448]                             // block 2
-        sbfx x20, x25, #20, #20                         // block 2
-        add x22, x22, #1                                // block 2
-        str x12, [sp, #664]                             // block 2
-        mov x12, #0x4000000000000000                    // block 2
-        add x20, x20, x12                               // block 2
-        asr x12, x20, #1                                // block 2
-        tst x20, #1                                     // block 2
-        csel x20, x22, xzr, ne                          // block 2
-        add x22, x12, x20                               // block 2
-        ccmp x16, #0, #0, ne                            // block 2
-        csel x20, x2, x19, mi                           // block 2
-        csel x16, x12, x15, mi                          // block 2
-        eor x2, x16, x20, asr #63                       // block 2
-        sub x19, x20, #1                                // block 2
-        sub x12, x26, x20                               // block 2
-        add x15, x2, #1                                 // block 2
-        asr x2, x22, #1                                 // block 2
-        tst x22, #1                                     // block 2
-        csel x22, x15, xzr, ne                          // block 2
-        add x15, x2, x22                                // block 2
-        ccmp x20, #0, #0, ne                            // block 2
-        csel x22, x12, x19, mi                          // block 2
-        csel x20, x2, x16, mi                           // block 2
-        eor x12, x20, x22, asr #63                      // block 2
-        sub x19, x26, x22                               // block 2
-        add x2, x12, #1                                 // block 2
-        adds x16, x5, x11                               // a b
-        adcs x12, x4, x8                                // a b
-        adcs x5, x14, x30                               // a b
-        adc x11, x0, x21                                // a b
-        asr x4, x15, #1                                 // block 2
-        sub x8, x22, #1                                 // block 2
-        tst x15, #1                                     // block 2
-        csel x14, x2, xzr, ne                           // block 2
-        add x30, x4, x14                                // block 2
-        ccmp x22, #0, #0, ne                            // block 2
-        csel x0, x19, x8, mi                            // block 2
-        csel x21, x4, x20, mi                           // block 2
-        eor x15, x21, x0, asr #63                       // block 2
-        sub x2, x26, x0                                 // block 2
-        add x14, x15, #1                                // block 2
-        sub x22, x0, #1                                 // block 2
-        asr x19, x30, #1                                // block 2
-        tst x30, #1                                     // block 2
-        csel x8, x14, xzr, ne                           // block 2
-        add x4, x19, x8                                 // block 2
-        ccmp x0, #0, #0, ne                             // block 2
-        csel x20, x2, x22, mi                           // block 2
-        csel x15, x19, x21, mi                          // block 2
-        ldr x30, [sp, #424]                             // f g
-        ldr x14, [sp, #528]                             // f g
-        adds x8, x30, x14                               // f g
-        ldr x0, [sp, #544]                              // f g
-        adcs x2, x24, x0                                // f g
-        adcs x22, x1, x10                               // f g
-        adc x19, x27, xzr                               // f g
-        adds x24, x29, x13                              // a b
-        ldr x0, [sp, #632]                              // a b
-        adcs x1, x16, x0                                // a b
-        ldr x10, [sp, #616]                             // a b
-        adcs x27, x12, x10                              // a b
-        ldr x29, [sp, #624]                             // a b
-        adcs x13, x5, x29                               // a b
-        sub x21, x26, x20                               // block 2
-        asr x30, x4, #1                                 // block 2
-        eor x14, x15, x20, asr #63                      // block 2
-        adc x16, x11, xzr                               // a b
-        add x0, x14, #1                                 // block 2
-        sub x12, x20, #1                                // block 2
-        tst x4, #1                                      // block 2
-        csel x10, x0, xzr, ne                           // block 2
-        add x5, x30, x10                                // block 2
-        ccmp x20, #0, #0, ne                            // block 2
-        csel x29, x21, x12, mi                          // block 2
-        csel x11, x30, x15, mi                          // block 2
-        ldr x14, [sp, #336]                             // a b
-        mul x4, x6, x14                                 // a b
-        eor x0, x11, x29, asr #63                       // block 2
-        add x10, x0, #1                                 // block 2
-        sub x20, x26, x29                               // block 2
-        asr x21, x5, #1                                 // block 2
-        sub x12, x29, #1                                // block 2
-        tst x5, #1                                      // block 2
-        csel x30, x10, xzr, ne                          // block 2
-        add x15, x21, x30                               // block 2
-        ccmp x29, #0, #0, ne                            // block 2
-        csel x0, x20, x12, mi                           // block 2
-        csel x5, x21, x11, mi                           // block 2
-        umulh x10, x6, x14                              // a b
-        asr x30, x15, #1                                // block 2
-        eor x29, x5, x0, asr #63                        // block 2
-        sub x20, x26, x0                                // block 2
-        add x12, x29, #1                                // block 2
-        sub x21, x0, #1                                 // block 2
-        tst x15, #1                                     // block 2
-        csel x11, x12, xzr, ne                          // block 2
-        add x14, x30, x11                               // block 2
-        ccmp x0, #0, #0, ne                             // block 2
-        ldr x12, [sp, #352]                             // a b
-        csel x29, x20, x21, mi                          // block 2
-        csel x15, x30, x5, mi                           // block 2
-        mul x11, x6, x12                                // a b
-        eor x0, x15, x29, asr #63                       // block 2
-        sub x20, x29, #1                                // block 2
-        sub x21, x26, x29                               // block 2
-        add x30, x0, #1                                 // block 2
-        asr x5, x14, #1                                 // block 2
-        umulh x0, x6, x12                               // a b
-        tst x14, #1                                     // block 2
-        csel x12, x30, xzr, ne                          // block 2
-        add x14, x5, x12                                // block 2
-        ccmp x29, #0, #0, ne                            // block 2
-        csel x30, x21, x20, mi                          // block 2
-        csel x12, x5, x15, mi                           // block 2
-        ldr x29, [sp, #408]                             // f g
-        and x21, x6, x29                                // f g
-        asr x20, x14, #1                                // block 2
-        eor x5, x12, x30, asr #63                       // block 2
-        sub x15, x26, x30                               // block 2
-        add x6, x5, #1                                  // block 2
-        sub x29, x30, #1                                // block 2
-        ldr x5, [sp, #296]                              // a b
-        str x27, [sp, #424]                             // a b
-        ldr x27, [sp, #312]                             // a b
-        str x1, [sp, #528]                              // a b
-        mul x1, x5, x27                                 // a b
-        tst x14, #1                                     // block 2
-        csel x14, x6, xzr, ne                           // block 2
-        add x6, x20, x14                                // block 2
-        ccmp x30, #0, #0, ne                            // block 2
-        csel x14, x15, x29, mi                          // block 2
-        csel x30, x20, x12, mi                          // block 2
-        eor x15, x30, x14, asr #63                      // block 2
-        sub x29, x26, x14                               // block 2
-        add x20, x15, #1                                // block 2
-        sub x12, x14, #1                                // block 2
-        umulh x15, x5, x27                              // a b
-        asr x27, x6, #1                                 // block 2
-        tst x6, #1                                      // block 2
-        csel x6, x20, xzr, ne                           // block 2
-        add x20, x27, x6                                // block 2
-        ccmp x14, #0, #0, ne                            // block 2
-        csel x6, x29, x12, mi                           // block 2
-        csel x14, x27, x30, mi                          // block 2
-        sub x29, x6, #1                                 // block 2
-        eor x12, x14, x6, asr #63                       // block 2
-        sub x27, x26, x6                                // block 2
-        add x12, x12, #1                                // block 2
-        str x21, [sp, #632]                             // block 2
-        asr x21, x20, #1                                // block 2
-        tst x20, #1                                     // block 2
-        csel x20, x12, xzr, ne                          // block 2
-        add x12, x21, x20                               // block 2
-        ccmp x6, #0, #0, ne                             // block 2
-        csel x20, x27, x29, mi                          // block 2
-        lsr x27, x13, #63                               // a b
-        str x13, [sp, #616]                             // block 2
-        sub x13, x20, #1                                // block 2
-        ldr x30, [sp, #328]                             // a b
-        str x24, [sp, #544]                             // a b
-        mul x24, x5, x30                                // a b
-        csel x6, x21, x14, mi                           // block 2
-        eor x29, x6, x20, asr #63                       // block 2
-        add x21, x29, #1                                // block 2
-        sub x14, x26, x20                               // block 2
-        umulh x29, x5, x30                              // a b
-        asr x30, x12, #1                                // block 2
-        tst x12, #1                                     // block 2
-        csel x12, x21, xzr, ne                          // block 2
-        add x21, x30, x12                               // block 2
-        ccmp x20, #0, #0, ne                            // block 2
-        csel x12, x14, x13, mi                          // block 2
-        csel x20, x30, x6, mi                           // block 2
-        asr x14, x21, #1                                // block 2
-        eor x13, x20, x12, asr #63                      // block 2
-        sub x30, x26, x12                               // block 2
-        ldr x6, [sp, #344]                              // a b
-        str x19, [sp, #624]                             // a b
-        mul x19, x5, x6                                 // a b
-        add x13, x13, #1                                // block 2
-        str x22, [sp, #408]                             // block 2
-        sub x22, x12, #1                                // block 2
-        tst x21, #1                                     // block 2
-        csel x21, x13, xzr, ne                          // block 2
-        add x13, x14, x21                               // block 2
-        ccmp x12, #0, #0, ne                            // block 2
-        csel x21, x30, x22, mi                          // block 2
-        csel x12, x14, x20, mi                          // block 2
-        eor x30, x12, x21, asr #63                      // block 2
-        sub x22, x21, #1                                // block 2
-        sub x14, x26, x21                               // block 2
-        umulh x20, x5, x6                               // a b
-        add x6, x30, #1                                 // block 2
-        asr x30, x13, #1                                // block 2
-        tst x13, #1                                     // block 2
-        csel x13, x6, xzr, ne                           // block 2
-        add x6, x30, x13                                // block 2
-        ccmp x21, #0, #0, ne                            // block 2
-        csel x13, x14, x22, mi                          // block 2
-        csel x21, x30, x12, mi                          // block 2
-        add x14, x27, x16, lsl #1                       // a b
-        asr x22, x6, #1                                 // block 2
-        sub x16, x13, #1                                // block 2
-        tst x6, #1                                      // block 2
-        eor x30, x21, x13, asr #63                      // block 2
-        sub x12, x26, x13                               // block 2
-        add x27, x30, #1                                // block 2
-        csel x30, x27, xzr, ne                          // block 2
-        add x6, x22, x30                                // block 2
-        ccmp x13, #0, #0, ne                            // block 2
-        csel x27, x12, x16, mi                          // block 2
-        csel x30, x22, x21, mi                          // block 2
-        eor x13, x30, x27, asr #63                      // block 2
-        sub x12, x26, x27                               // block 2
-        lsr x16, x14, #32                               // a b
-        add x22, x13, #1                                // block 2
-        sub x21, x27, #1                                // block 2
-        asr x13, x6, #1                                 // block 2
-        tst x6, #1                                      // block 2
-        csel x6, x22, xzr, ne                           // block 2
-        add x22, x13, x6                                // block 2
-        ccmp x27, #0, #0, ne                            // block 2
-        csel x6, x12, x21, mi                           // block 2
-        csel x27, x13, x30, mi                          // block 2
-        ldr x12, [sp, #360]                             // a b
-        mul x21, x5, x12                                // a b
-        sub x13, x6, #1                                 // block 2
-        eor x30, x27, x6, asr #63                       // block 2
-        str x2, [sp, #672]                              // block 2
-        sub x2, x26, x6                                 // block 2
-        add x30, x30, #1                                // block 2
-        str x8, [sp, #680]                              // block 2
-        asr x8, x22, #1                                 // block 2
-        tst x22, #1                                     // block 2
-        csel x22, x30, xzr, ne                          // block 2
-        add x30, x8, x22                                // block 2
-        ccmp x6, #0, #0, ne                             // block 2
-        csel x22, x2, x13, mi                           // block 2
-        csel x6, x8, x27, mi                            // block 2
-        eor x2, x6, x22, asr #63                        // block 2
-        sub x13, x26, x22                               // block 2
-        add x8, x2, #1                                  // block 2
-        asr x27, x30, #1                                // block 2
-        umulh x2, x5, x12                               // a b
-        sub x12, x22, #1                                // block 2
-        tst x30, #1                                     // block 2
-        csel x30, x8, xzr, ne                           // block 2
-        add x8, x27, x30                                // block 2
-        ccmp x22, #0, #0, ne                            // block 2
-        csel x30, x13, x12, mi                          // block 2
-        csel x22, x27, x6, mi                           // block 2
-        eor x13, x22, x30, asr #63                      // block 2
-        add x12, x13, #1                                // block 2
-        asr x27, x8, #1                                 // block 2
-        sub x6, x26, x30                                // block 2
-        ldr x13, [sp, #552]                             // f g
-        add x13, x13, x28                               // f g
-        sub x28, x30, #1                                // block 2
-        tst x8, #1                                      // block 2
-        csel x8, x12, xzr, ne                           // block 2
-        add x12, x27, x8                                // block 2
-        ccmp x30, #0, #0, ne                            // block 2
-        csel x8, x6, x28, mi                            // block 2
-        csel x30, x27, x22, mi                          // block 2
-        asr x6, x12, #1                                 // block 2
-        eor x28, x30, x8, asr #63                       // block 2
-        add x27, x28, #1                                // block 2
-        ldr x22, [sp, #656]                             // a b
-        adds x28, x23, x22                              // a b
-        adcs x23, x17, x7                               // a b
-        ldr x22, [sp, #560]                             // a b
-        adcs x17, x22, x11                              // a b
-        ldr x7, [sp, #472]                              // a b
-        adc x22, x7, x0                                 // a b
-        ldr x11, [sp, #536]                             // a b
-        ldr x7, [sp, #640]                              // a b
-        adds x0, x11, x7                                // a b
-        ldr x11, [sp, #648]                             // a b
-        adcs x7, x28, x11                               // a b
-        adcs x28, x23, x4                               // a b
-        adcs x11, x17, x10                              // a b
-        adc x23, x22, xzr                               // a b
-        adds x4, x7, x24                                // a b
-        adcs x17, x28, x29                              // a b
-        adcs x10, x11, x21                              // a b
-        adc x22, x23, x2                                // a b
-        adds x7, x0, x1                                 // a b
-        adcs x24, x4, x15                               // a b
-        adcs x28, x17, x19                              // a b
-        adcs x29, x10, x20                              // a b
-        adc x11, x22, xzr                               // a b
-        ldr x21, [sp, #608]                             // f g
-        lsr x23, x21, #32                               // f g
-        sub x2, x26, x8                                 // block 2
-        sub x0, x8, #1                                  // block 2
-        tst x12, #1                                     // block 2
-        csel x1, x27, xzr, ne                           // block 2
-        add x4, x6, x1                                  // block 2
-        ccmp x8, #0, #0, ne                             // block 2
-        csel x15, x2, x0, mi                            // block 2
-        csel x17, x6, x30, mi                           // block 2
-        add x19, x17, #262144                           // matrix 2
-        sbfx x10, x19, #19, #22                         // matrix 2
-        mov x20, #0x10000000000                         // matrix 2
-        add x22, x17, x20                               // matrix 2
-        asr x12, x22, #41                               // matrix 2
-        add x27, x4, #524288                            // matrix 2
-        sbfx x1, x27, #20, #22                          // matrix 2
-        mov x8, #0x20000000000                          // matrix 2
-        add x2, x4, x8                                  // matrix 2
-        asr x0, x2, #42                                 // matrix 2
-        mul x6, x10, x3                                 // matrix 2
-        mul x30, x12, x25                               // matrix 2
-        add x19, x6, x30                                // matrix 2
-        mul x17, x1, x3                                 // matrix 2
-        mul x22, x0, x25                                // matrix 2
-        sbfx x27, x19, #41, #19                         // block 3
-        mov x4, #0x4000000000                           // block 3
-        add x2, x27, x4                                 // block 3
-        lsr x6, x29, #63                                // a b
-        ldr x30, [sp, #600]                             // f g
-        add x3, x30, x23                                // f g
-        eor x25, x2, x15, asr #63                       // block 3
-        sub x19, x26, x15                               // block 3
-        add x27, x17, x22                               // matrix 2
-        sub x4, x15, #1                                 // block 3
-        add x30, x25, #1                                // block 3
-        sbfx x23, x27, #40, #20                         // block 3
-        mov x17, #0x2000000000000000                    // block 3
-        add x22, x23, x17                               // block 3
-        asr x25, x22, #1                                // block 3
-        tst x22, #1                                     // block 3
-        csel x27, x30, xzr, ne                          // block 3
-        add x23, x25, x27                               // block 3
-        ccmp x15, #0, #0, ne                            // block 3
-        csel x17, x19, x4, mi                           // block 3
-        csel x22, x25, x2, mi                           // block 3
-        add x15, x6, x11, lsl #1                        // a b
-        eor x30, x22, x17, asr #63                      // block 3
-        sub x27, x17, #1                                // block 3
-        add x19, x30, #1                                // block 3
-        sub x4, x26, x17                                // block 3
-        asr x25, x23, #1                                // block 3
-        tst x23, #1                                     // block 3
-        csel x2, x19, xzr, ne                           // block 3
-        add x6, x25, x2                                 // block 3
-        ccmp x17, #0, #0, ne                            // block 3
-        csel x11, x4, x27, mi                           // block 3
-        csel x30, x25, x22, mi                          // block 3
-        sub x23, x11, #1                                // block 3
-        lsr x19, x15, #32                               // a b
-        mov x2, #19                                     // a b
-        umull x17, w2, w14                              // a b
-        eor x4, x30, x11, asr #63                       // block 3
-        sub x27, x26, x11                               // block 3
-        add x25, x4, #1                                 // block 3
-        asr x22, x6, #1                                 // block 3
-        tst x6, #1                                      // block 3
-        csel x14, x25, xzr, ne                          // block 3
-        add x4, x22, x14                                // block 3
-        ccmp x11, #0, #0, ne                            // block 3
-        csel x6, x27, x23, mi                           // block 3
-        csel x25, x22, x30, mi                          // block 3
-        eor x14, x25, x6, asr #63                       // block 3
-        sub x11, x26, x6                                // block 3
-        add x27, x14, #1                                // block 3
-        asr x23, x4, #1                                 // block 3
-        sub x22, x6, #1                                 // block 3
-        tst x4, #1                                      // block 3
-        csel x30, x27, xzr, ne                          // block 3
-        add x14, x23, x30                               // block 3
-        ccmp x6, #0, #0, ne                             // block 3
-        csel x4, x11, x22, mi                           // block 3
-        csel x27, x23, x25, mi                          // block 3
-        sub x22, x26, x4                                // block 3
-        asr x23, x14, #1                                // block 3
-        sub x25, x4, #1                                 // block 3
-        umull x30, w2, w15                              // a b
-        eor x6, x27, x4, asr #63                        // block 3
-        add x11, x6, #1                                 // block 3
-        tst x14, #1                                     // block 3
-        csel x15, x11, xzr, ne                          // block 3
-        add x6, x23, x15                                // block 3
-        ccmp x4, #0, #0, ne                             // block 3
-        csel x14, x22, x25, mi                          // block 3
-        csel x11, x23, x27, mi                          // block 3
-        asr x15, x6, #1                                 // block 3
-        eor x4, x11, x14, asr #63                       // block 3
-        sub x22, x14, #1                                // block 3
-        add x25, x4, #1                                 // block 3
-        sub x23, x26, x14                               // block 3
-        lsr x27, x17, #32                               // a b
-        tst x6, #1                                      // block 3
-        csel x4, x25, xzr, ne                           // block 3
-        add x6, x15, x4                                 // block 3
-        ccmp x14, #0, #0, ne                            // block 3
-        csel x25, x23, x22, mi                          // block 3
-        csel x4, x15, x11, mi                           // block 3
-        lsr x14, x30, #32                               // a b
-        eor x23, x4, x25, asr #63                       // block 3
-        sub x22, x25, #1                                // block 3
-        sub x15, x26, x25                               // block 3
-        add x11, x23, #1                                // block 3
-        asr x23, x6, #1                                 // block 3
-        tst x6, #1                                      // block 3
-        csel x6, x11, xzr, ne                           // block 3
-        ccmp x25, #0, #0, ne                            // block 3
-        csel x25, x23, x4, mi                           // block 3
-        add x11, x23, x6                                // block 3
-        csel x6, x15, x22, mi                           // block 3
-        umaddl x15, w2, w16, x27                        // a b
-        umaddl x22, w2, w19, x14                        // a b
-        asr x23, x11, #1                                // block 3
-        eor x4, x25, x6, asr #63                        // block 3
-        sub x27, x26, x6                                // block 3
-        add x16, x4, #1                                 // block 3
-        sub x14, x6, #1                                 // block 3
-        mul x19, x10, x9                                // matrix 2
-        tst x11, #1                                     // block 3
-        csel x4, x16, xzr, ne                           // block 3
-        add x11, x23, x4                                // block 3
-        ccmp x6, #0, #0, ne                             // block 3
-        csel x16, x27, x14, mi                          // block 3
-        csel x4, x23, x25, mi                           // block 3
-        eor x6, x4, x16, asr #63                        // block 3
-        sub x27, x26, x16                               // block 3
-        add x25, x6, #1                                 // block 3
-        sub x6, x16, #1                                 // block 3
-        asr x8, x11, #1                                 // block 3
-        tst x11, #1                                     // block 3
-        csel x11, x25, xzr, ne                          // block 3
-        add x25, x8, x11                                // block 3
-        ccmp x16, #0, #0, ne                            // block 3
-        csel x16, x8, x4, mi                            // block 3
-        ldr x8, [sp, #592]                              // f g
+        ldr x11, [sp, #168]                             // f g
+        umull x12, w8, w11                              // f g
+        lsr x13, x9, #32                                // f g
+        ldr x14, [sp, #152]                             // f g
+        umull x15, w8, w14                              // f g
+        lsr x16, x10, #32                               // f g
+        lsr x17, x11, #32                               // f g
+        umaddl x7, w8, w13, x16                         // f g
+        lsr x6, x12, #32                                // f g
+        lsr x5, x14, #32                                // f g
         lsr x4, x8, #32                                 // f g
-        ldr x14, [sp, #664]                             // matrix 2
-        mul x23, x12, x14                               // matrix 2
-        csel x11, x27, x6, mi                           // block 3
-        sub x27, x11, #1                                // block 3
-        mul x6, x1, x9                                  // matrix 2
-        eor x9, x16, x11, asr #63                       // block 3
-        sub x20, x26, x11                               // block 3
-        add x9, x9, #1                                  // block 3
-        asr x2, x25, #1                                 // block 3
-        tst x25, #1                                     // block 3
-        csel x25, x9, xzr, ne                           // block 3
-        add x9, x2, x25                                 // block 3
-        ccmp x11, #0, #0, ne                            // block 3
-        csel x25, x20, x27, mi                          // block 3
-        csel x11, x2, x16, mi                           // block 3
-        eor x20, x11, x25, asr #63                      // block 3
-        add x27, x20, #1                                // block 3
-        sub x2, x26, x25                                // block 3
-        asr x16, x9, #1                                 // block 3
-        mul x20, x0, x14                                // matrix 2
-        sub x14, x25, #1                                // block 3
-        tst x9, #1                                      // block 3
-        csel x9, x27, xzr, ne                           // block 3
-        add x27, x16, x9                                // block 3
-        ccmp x25, #0, #0, ne                            // block 3
-        csel x9, x2, x14, mi                            // block 3
-        csel x25, x16, x11, mi                          // block 3
-        asr x2, x27, #1                                 // block 3
-        ldr x14, [sp, #584]                             // f g
-        add x16, x14, x4                                // f g
-        eor x11, x25, x9, asr #63                       // block 3
-        sub x14, x26, x9                                // block 3
-        add x4, x11, #1                                 // block 3
-        sub x11, x9, #1                                 // block 3
-        tst x27, #1                                     // block 3
-        csel x27, x4, xzr, ne                           // block 3
-        add x4, x2, x27                                 // block 3
-        ccmp x9, #0, #0, ne                             // block 3
-        csel x27, x14, x11, mi                          // block 3
-        csel x9, x2, x25, mi                            // block 3
-        ldr x14, [sp, #568]                             // f g
-        lsr x11, x14, #32                               // f g
-        ldr x2, [sp, #448]                              // matrix 2
-        mul x25, x10, x2                                // matrix 2
-        eor x10, x9, x27, asr #63                       // block 3
-        sub x5, x27, #1                                 // block 3
-        add x10, x10, #1                                // block 3
-        asr x2, x4, #1                                  // block 3
-        tst x4, #1                                      // block 3
-        csel x4, x10, xzr, ne                           // block 3
-        sub x14, x26, x27                               // block 3
-        add x10, x2, x4                                 // block 3
-        ccmp x27, #0, #0, ne                            // block 3
-        csel x4, x14, x5, mi                            // block 3
-        csel x27, x2, x9, mi                            // block 3
-        ldr x14, [sp, #432]                             // f g
-        bfi x14, x21, #32, #32                          // f g
-        asr x5, x10, #1                                 // block 3
-        eor x2, x27, x4, asr #63                        // block 3
-        sub x9, x26, x4                                 // block 3
-        add x21, x2, #1                                 // block 3
-        sub x2, x4, #1                                  // block 3
-        tst x10, #1                                     // block 3
-        csel x10, x21, xzr, ne                          // block 3
-        add x21, x5, x10                                // block 3
-        ccmp x4, #0, #0, ne                             // block 3
-        csel x10, x9, x2, mi                            // block 3
-        csel x4, x5, x27, mi                            // block 3
-        eor x9, x4, x10, asr #63                        // block 3
-        sub x2, x26, x10                                // block 3
-        ldr x5, [sp, #480]                              // f g
-        bfi x5, x8, #32, #32                            // f g
-        str x28, [sp, #552]                             // matrix 2
-        bfi x17, x15, #32, #32                          // a b
-        bfi x30, x22, #32, #32                          // a b
-        ldr x28, [sp, #448]                             // matrix 2
-        mul x1, x1, x28                                 // matrix 2
-        add x27, x9, #1                                 // block 3
-        sub x8, x10, #1                                 // block 3
-        ldr x9, [sp, #464]                              // matrix 2
-        mul x12, x12, x9                                // matrix 2
-        asr x9, x21, #1                                 // block 3
-        tst x21, #1                                     // block 3
-        csel x21, x27, xzr, ne                          // block 3
-        add x27, x9, x21                                // block 3
-        ccmp x10, #0, #0, ne                            // block 3
-        csel x21, x2, x8, mi                            // block 3
-        csel x10, x9, x4, mi                            // block 3
-        sub x2, x21, #1                                 // block 3
-        eor x8, x10, x21, asr #63                       // block 3
-        sub x9, x26, x21                                // block 3
-        add x4, x8, #1                                  // block 3
-        asr x8, x27, #1                                 // block 3
-        tst x27, #1                                     // block 3
-        csel x28, x4, xzr, ne                           // block 3
-        add x27, x8, x28                                // block 3
-        ccmp x21, #0, #0, ne                            // block 3
-        csel x4, x9, x2, mi                             // block 3
-        csel x28, x8, x10, mi                           // block 3
-        eor x21, x28, x4, asr #63                       // block 3
-        sub x9, x26, x4                                 // block 3
-        add x2, x21, #1                                 // block 3
-        asr x8, x27, #1                                 // block 3
-        ldr x10, [sp, #464]                             // matrix 2
-        mul x21, x0, x10                                // matrix 2
-        sub x0, x4, #1                                  // block 3
-        tst x27, #1                                     // block 3
-        csel x10, x2, xzr, ne                           // block 3
-        add x27, x8, x10                                // block 3
-        ccmp x4, #0, #0, ne                             // block 3
-        csel x2, x9, x0, mi                             // block 3
-        csel x10, x8, x28, mi                           // block 3
-        eor x4, x10, x2, asr #63                        // block 3
-        add x9, x4, #1                                  // block 3
-        sub x0, x26, x2                                 // block 3
-        asr x8, x27, #1                                 // block 3
-        sub x28, x2, #1                                 // block 3
-        tst x27, #1                                     // block 3
-        csel x4, x9, xzr, ne                            // block 3
-        add x27, x8, x4                                 // block 3
-        ccmp x2, #0, #0, ne                             // block 3
-        csel x9, x0, x28, mi                            // block 3
-        csel x4, x8, x10, mi                            // block 3
-        add x0, x19, x23                                // matrix 2
-        add x8, x6, x20                                 // matrix 2
-        ldr x10, [sp, #568]                             // f g
-        ldr x19, [sp, #488]                             // f g
-        bfi x19, x10, #32, #32                          // f g
-        ldr x23, [sp, #440]                             // f g
-        add x6, x23, x11                                // f g
-        ldr x20, [sp, #680]                             // f g
-        adds x10, x20, x14                              // f g
-        ldr x23, [sp, #672]                             // f g
-        adcs x11, x23, x3                               // f g
-        ldr x20, [sp, #408]                             // f g
-        adcs x14, x20, x19                              // f g
-        ldr x23, [sp, #624]                             // f g
-        adc x3, x23, x6                                 // f g
-        ldr x20, [sp, #520]                             // f g
-        ldr x19, [sp, #576]                             // f g
-        adds x23, x20, x19                              // f g
-        adcs x6, x10, x13                               // f g
-        adcs x20, x11, x5                               // f g
-        adcs x19, x14, x16                              // f g
-        adc x10, x3, xzr                                // f g
-        ldr x5, [sp, #632]                              // f g
-        sub x14, x10, x5                                // f g
-        extr x13, x6, x23, #59                          // f g
-        extr x11, x20, x6, #59                          // f g
-        add x16, x25, x12                               // matrix 2
-        ldr x3, [sp, #296]                              // f g
-        ldr x23, [sp, #416]                             // f g
-        and x6, x3, x23                                 // f g
-        extr x10, x19, x20, #59                         // f g
-        sub x5, x14, x6                                 // f g
-        add x25, x1, x21                                // matrix 2
-        extr x12, x5, x19, #59                          // f g
-        ldr x3, [sp, #208]                              // f g
-        ldr x23, [sp, #216]                             // f g
-        adds x20, x3, x23                               // f g
-        ldr x14, [sp, #224]                             // f g
-        ldr x6, [sp, #232]                              // f g
-        adcs x1, x14, x6                                // f g
-        ldr x21, [sp, #240]                             // f g
-        ldr x5, [sp, #248]                              // f g
-        adcs x19, x21, x5                               // f g
-        ldr x3, [sp, #256]                              // f g
-        ldr x23, [sp, #264]                             // f g
-        adc x14, x3, x23                                // f g
-        ldr x6, [sp, #512]                              // f g
-        subs x21, x6, x20                               // f g
-        asr x2, x27, #1                                 // block 3
-        eor x28, x4, x9, asr #63                        // block 3
-        str x21, [sp, #208]                             // f g
-        ldr x5, [sp, #456]                              // f g
-        sbcs x3, x5, x1                                 // f g
-        str x3, [sp, #224]                              // f g
-        ldr x23, [sp, #504]                             // f g
-        sbcs x6, x23, x19                               // f g
-        str x6, [sp, #240]                              // f g
-        ldr x5, [sp, #496]                              // f g
-        sbc x23, x5, x14                                // f g
-        str x23, [sp, #256]                             // f g
-        lsr x6, x21, #32                                // low words
-        lsr x5, x3, #32                                 // low words
-        subs x23, x13, x20                              // f g
-        str x23, [sp, #216]                             // f g
-        sbcs x13, x11, x1                               // f g
-        str x13, [sp, #232]                             // f g
-        sbcs x20, x10, x19                              // f g
-        str x20, [sp, #248]                             // f g
-        sbc x11, x12, x14                               // f g
-        str x11, [sp, #264]                             // f g
-        lsr x1, x23, #32                                // low words
-        lsr x10, x13, #32                               // low words
-        ldr x19, [sp, #616]                             // a b
-        and x20, x19, #0x7fffffffffffffff               // a b
-        and x12, x29, #0x7fffffffffffffff               // a b
-        lsr x14, x15, #32                               // a b
-        lsr x11, x22, #32                               // a b
-        add x19, x21, x23                               // low words
-        adds x29, x7, x30                               // a b
-        str x29, [sp, #312]                             // a b
-        adcs x15, x24, x11                              // a b
-        str x15, [sp, #328]                             // a b
-        ldr x22, [sp, #552]                             // a b
-        adcs x7, x22, xzr                               // a b
-        str x7, [sp, #344]                              // a b
-        adc x30, x12, xzr                               // a b
-        str x30, [sp, #360]                             // a b
-        add x29, x28, #1                                // block 3
-        ldr x24, [sp, #544]                             // a b
-        adds x11, x24, x17                              // a b
-        str x11, [sp, #304]                             // a b
-        ldr x15, [sp, #528]                             // a b
-        adcs x22, x15, x14                              // a b
-        str x22, [sp, #320]                             // a b
-        ldr x7, [sp, #424]                              // a b
-        adcs x12, x7, xzr                               // a b
-        str x12, [sp, #336]                             // a b
-        adc x30, x20, xzr                               // a b
-        str x30, [sp, #352]                             // a b
-        sub x24, x26, x9                                // block 3
+        lsr x3, x15, #32                                // f g
+        umaddl x2, w8, w17, x6                          // f g
+        ldr x1, [sp, #192]                              // f g
+        asr x0, x1, #63                                 // f g
+        umaddl x19, w8, w5, x3                          // f g
+        and x20, x7, #0xffffffff                        // f g
+        lsr x21, x7, #32                                // f g
+        ldr x22, [sp, #184]                             // f g
+        asr x23, x22, #63                               // f g
+        umaddl x24, w4, w9, x20                         // f g
+        lsr x25, x22, #32                               // f g
+        umaddl x26, w4, w13, x21                        // f g
+        ldr x27, [sp, #208]                             // f g
+        lsr x16, x27, #32                               // f g
+        ldr x9, [sp, #176]                              // f g
+        lsr x9, x9, #32                                 // f g
+        lsr x1, x1, #32                                 // f g
+        str x23, [sp, #336]                             // f g
+        and x23, x8, x23                                // f g
+        str x0, [sp, #344]                              // f g
+        and x0, x27, x0                                 // f g
+        str x17, [sp, #360]                             // f g
+        str x5, [sp, #376]                              // a b
+        str x23, [sp, #384]                             // a b
+        str x0, [sp, #352]                              // f g
+        and x6, x19, #0xffffffff                        // f g
+        ldr x0, [sp, #216]                              // f g
+        lsr x0, x0, #32                                 // f g
+        ldr x23, [sp, #256]                             // a b
+        bfi x10, x24, #32, #32                          // f g
+        ldr x3, [sp, #144]                              // f g
+        str x30, [sp, #424]                             // block 1
+        str x29, [sp, #432]                             // f g
+        str x9, [sp, #464]                              // f g
+        lsr x7, x3, #32                                 // f g
+        lsr x20, x19, #32                               // f g
+        umaddl x21, w4, w14, x6                         // f g
+        ldr x19, [sp, #160]                             // f g
+        lsr x6, x19, #32                                // f g
+        and x14, x2, #0xffffffff                        // f g
+        lsr x24, x24, #32                               // f g
+        bfi x15, x21, #32, #32                          // f g
+        add x26, x26, x24                               // f g
+        lsr x24, x2, #32                                // f g
+        umull x2, w8, w22                               // f g
+        umull x3, w27, w3                               // f g
+        umaddl x14, w4, w11, x14                        // f g
+        lsr x21, x21, #32                               // f g
+        lsr x11, x2, #32                                // f g
+        umaddl x24, w4, w17, x24                        // f g
+        ldr x17, [sp, #224]                             // f g
+        lsr x17, x17, #32                               // f g
+        umaddl x20, w4, w5, x20                         // f g
+        add x20, x20, x21                               // f g
+        umaddl x21, w8, w25, x11                        // f g
+        lsr x11, x3, #32                                // f g
+        umaddl x11, w27, w7, x11                        // f g
+        and x8, x21, #0xffffffff                        // f g
+        str x17, [sp, #368]                             // a b
+        ldr x17, [sp, #232]                             // a b
+        ldr x5, [sp, #240]                              // a b
+        adds x5, x17, x5                                // a b
+        ldr x17, [sp, #248]                             // a b
+        adcs x23, x17, x23                              // a b
+        ldr x17, [sp, #264]                             // a b
+        str x23, [sp, #392]                             // a b
+        ldr x23, [sp, #272]                             // a b
+        adcs x23, x17, x23                              // a b
+        ldr x17, [sp, #280]                             // a b
+        str x23, [sp, #400]                             // a b
+        ldr x23, [sp, #288]                             // a b
+        adcs x23, x17, x23                              // a b
+        adc x17, xzr, xzr                               // a b
+        str x17, [sp, #408]                             // f g
+        umull x17, w27, w19                             // f g
+        str x23, [sp, #440]                             // f g
+        str x5, [sp, #448]                              // f g
+        str x7, [sp, #456]                              // f g
+        bfi x12, x14, #32, #32                          // f g
+        lsr x14, x14, #32                               // f g
+        add x24, x24, x14                               // f g
+        lsr x14, x21, #32                               // f g
+        umaddl x21, w4, w22, x8                         // f g
+        lsl x8, x5, #59                                 // a b
+        umaddl x14, w4, w25, x14                        // f g
+        and x4, x11, #0xffffffff                        // f g
+        bfi x2, x21, #32, #32                           // f g
+        lsr x11, x11, #32                               // f g
+        str x8, [sp, #416]                              // f g
+        lsr x8, x17, #32                                // f g
+        ldr x22, [sp, #144]                             // f g
+        umaddl x4, w16, w22, x4                         // f g
+        sbfx x22, x30, #1, #19                          // block 1
+        lsr x21, x21, #32                               // f g
+        umaddl x11, w16, w7, x11                        // f g
+        mov x30, #0x8000000000                          // block 1
+        add x22, x22, x30                               // block 1
+        sbfx x30, x29, #0, #20                          // block 1
+        add x14, x14, x21                               // f g
+        bfi x3, x4, #32, #32                            // f g
+        umaddl x8, w27, w6, x8                          // f g
+        lsr x4, x4, #32                                 // f g
+        ldr x29, [sp, #176]                             // f g
+        umull x23, w27, w29                             // f g
+        and x5, x8, #0xffffffff                         // f g
+        ldr x7, [sp, #192]                              // f g
+        umull x7, w27, w7                               // f g
+        add x11, x11, x4                                // f g
+        lsr x4, x8, #32                                 // f g
+        umaddl x8, w16, w19, x5                         // f g
+        adds x5, x15, x26                               // f g
+        adcs x15, x20, x12                              // f g
+        adcs x26, x2, x24                               // f g
+        adc x20, x14, xzr                               // f g
+        lsr x12, x23, #32                               // f g
+        umaddl x24, w16, w6, x4                         // f g
+        umaddl x14, w27, w9, x12                        // f g
+        lsr x4, x7, #32                                 // f g
+        bfi x17, x8, #32, #32                           // f g
+        lsr x12, x8, #32                                // f g
+        and x8, x14, #0xffffffff                        // f g
+        umaddl x4, w27, w1, x4                          // f g
+        lsr x14, x14, #32                               // f g
+        umaddl x8, w16, w29, x8                         // f g
+        mov x27, #-2                                    // block 1
+        sub x29, x27, x28                               // block 1
+        add x24, x24, x12                               // f g
+        umaddl x12, w16, w9, x14                        // f g
+        and x14, x4, #0xffffffff                        // f g
+        bfi x23, x8, #32, #32                           // f g
+        lsr x4, x4, #32                                 // f g
+        ldr x27, [sp, #192]                             // f g
+        umaddl x14, w16, w27, x14                       // f g
+        lsr x8, x8, #32                                 // f g
+        ldr x27, [sp, #216]                             // f g
+        ldr x9, [sp, #136]                              // f g
+        umull x9, w27, w9                               // f g
+        add x12, x12, x8                                // f g
+        umaddl x8, w16, w1, x4                          // f g
+        bfi x7, x14, #32, #32                           // f g
+        lsr x4, x9, #32                                 // f g
+        umaddl x16, w27, w13, x4                        // f g
+        lsr x4, x14, #32                                // f g
+        ldr x14, [sp, #152]                             // f g
+        umull x14, w27, w14                             // f g
+        add x8, x8, x4                                  // f g
+        mov x21, #0x4000000000000000                    // block 1
+        add x30, x30, x21                               // block 1
+        asr x21, x30, #1                                // block 1
+        eor x2, x22, x28, asr #63                       // block 1
+        add x2, x2, #1                                  // block 1
+        sub x19, x28, #1                                // block 1
+        adds x4, x17, x11                               // f g
+        adcs x17, x24, x23                              // f g
+        adcs x11, x7, x12                               // f g
+        adc x24, x8, xzr                                // f g
+        adds x23, x10, x3                               // f g
+        adcs x7, x5, x4                                 // f g
+        adcs x12, x15, x17                              // f g
+        and x5, x16, #0xffffffff                        // f g
+        ldr x15, [sp, #136]                             // f g
+        umaddl x17, w0, w15, x5                         // f g
+        adcs x8, x26, x11                               // f g
+        adc x10, x20, x24                               // f g
+        extr x3, x7, x23, #59                           // f g
+        extr x4, x12, x7, #59                           // f g
+        lsr x26, x16, #32                               // f g
+        extr x11, x8, x12, #59                          // f g
+        tst x30, #1                                     // block 1
+        csel x20, x2, xzr, ne                           // block 1
+        add x24, x21, x20                               // block 1
+        ccmp x28, #0, #0, ne                            // block 1
+        csel x23, x29, x19, mi                          // block 1
+        csel x7, x21, x22, mi                           // block 1
+        lsr x5, x14, #32                                // f g
+        umaddl x16, w0, w13, x26                        // f g
+        ldr x12, [sp, #384]                             // f g
+        sub x30, x10, x12                               // f g
+        ldr x2, [sp, #376]                              // f g
+        umaddl x20, w27, w2, x5                         // f g
+        ldr x28, [sp, #352]                             // f g
+        sub x29, x30, x28                               // f g
+        ldr x19, [sp, #168]                             // f g
+        umull x21, w27, w19                             // f g
+        asr x10, x24, #1                                // block 1
+        ldr x5, [sp, #152]                              // f g
+        extr x28, x29, x8, #59                          // f g
+        and x22, x20, #0xffffffff                       // f g
+        ldr x26, [sp, #184]                             // f g
+        umull x13, w27, w26                             // f g
+        lsr x12, x20, #32                               // f g
+        umaddl x30, w0, w5, x22                         // f g
+        lsr x20, x21, #32                               // f g
+        umaddl x22, w0, w2, x12                         // f g
+        eor x29, x7, x23, asr #63                       // block 1
+        lsr x8, x13, #32                                // f g
+        ldr x12, [sp, #360]                             // f g
+        umaddl x2, w27, w12, x20                        // f g
+        mov x20, #-2                                    // block 1
+        sub x5, x20, x23                                // block 1
+        sub x15, x23, #1                                // block 1
+        umaddl x8, w27, w25, x8                         // f g
+        and x27, x2, #0xffffffff                        // f g
+        str x11, [sp, #352]                             // f g
+        ldr x11, [sp, #144]                             // f g
+        str x28, [sp, #384]                             // f g
+        ldr x28, [sp, #224]                             // f g
+        str x4, [sp, #376]                              // f g
+        umull x4, w28, w11                              // f g
+        add x29, x29, #1                                // block 1
+        lsr x2, x2, #32                                 // f g
+        umaddl x27, w0, w19, x27                        // f g
+        and x19, x8, #0xffffffff                        // f g
+        str x3, [sp, #472]                              // f g
+        lsr x3, x17, #32                                // f g
+        umaddl x2, w0, w12, x2                          // f g
+        lsr x12, x4, #32                                // f g
+        umaddl x19, w0, w26, x19                        // f g
+        add x16, x16, x3                                // f g
+        lsr x3, x8, #32                                 // f g
+        tst x24, #1                                     // block 1
+        csel x8, x29, xzr, ne                           // block 1
+        add x24, x10, x8                                // block 1
+        ccmp x23, #0, #0, ne                            // block 1
+        csel x29, x5, x15, mi                           // block 1
+        csel x8, x10, x7, mi                            // block 1
+        ldr x23, [sp, #456]                             // f g
+        umaddl x5, w28, w23, x12                        // f g
+        umaddl x15, w0, w25, x3                         // f g
+        asr x10, x24, #1                                // block 1
+        and x7, x5, #0xffffffff                         // f g
+        ldr x12, [sp, #160]                             // f g
+        umull x3, w28, w12                              // f g
+        lsr x0, x5, #32                                 // f g
+        lsr x26, x3, #32                                // f g
+        umaddl x26, w28, w6, x26                        // f g
+        str x16, [sp, #456]                             // f g
+        and x16, x26, #0xffffffff                       // f g
+        str x15, [sp, #480]                             // f g
+        ldr x15, [sp, #192]                             // f g
+        str x3, [sp, #488]                              // f g
+        ldr x25, [sp, #368]                             // f g
+        umaddl x5, w25, w11, x7                         // f g
+        sub x7, x29, #1                                 // block 1
+        umaddl x0, w25, w23, x0                         // f g
+        eor x23, x8, x29, asr #63                       // block 1
+        add x23, x23, #1                                // block 1
+        ldr x11, [sp, #176]                             // f g
+        str x0, [sp, #360]                              // f g
+        umull x0, w28, w11                              // f g
+        umull x3, w28, w15                              // f g
+        str x2, [sp, #496]                              // block 1
+        sub x2, x20, x29                                // block 1
+        str x0, [sp, #504]                              // f g
+        lsr x0, x0, #32                                 // f g
+        umaddl x16, w25, w12, x16                       // f g
+        tst x24, #1                                     // block 1
+        csel x24, x23, xzr, ne                          // block 1
+        add x23, x10, x24                               // block 1
+        ccmp x29, #0, #0, ne                            // block 1
+        csel x24, x2, x7, mi                            // block 1
+        csel x29, x10, x8, mi                           // block 1
+        lsr x2, x26, #32                                // f g
+        ldr x7, [sp, #464]                              // f g
+        umaddl x10, w28, w7, x0                         // f g
+        lsr x8, x3, #32                                 // f g
+        umaddl x26, w25, w6, x2                         // f g
+        and x0, x10, #0xffffffff                        // f g
+        umaddl x2, w28, w1, x8                          // f g
+        sub x6, x20, x24                                // block 1
+        lsr x8, x10, #32                                // f g
+        bfi x9, x17, #32, #32                           // f g
+        eor x10, x29, x24, asr #63                      // block 1
+        umaddl x17, w25, w11, x0                        // f g
+        and x0, x2, #0xffffffff                         // f g
+        umaddl x8, w25, w7, x8                          // f g
+        asr x7, x23, #1                                 // block 1
+        umaddl x0, w25, w15, x0                         // f g
+        add x10, x10, #1                                // block 1
+        tst x23, #1                                     // block 1
+        csel x23, x10, xzr, ne                          // block 1
+        add x10, x7, x23                                // block 1
+        ccmp x24, #0, #0, ne                            // block 1
+        sub x11, x24, #1                                // block 1
+        csel x23, x6, x11, mi                           // block 1
+        csel x24, x7, x29, mi                           // block 1
+        asr x29, x10, #1                                // block 1
+        sub x15, x20, x23                               // block 1
+        eor x12, x24, x23, asr #63                      // block 1
+        sub x25, x23, #1                                // block 1
+        add x12, x12, #1                                // block 1
+        tst x10, #1                                     // block 1
+        csel x10, x12, xzr, ne                          // block 1
+        add x12, x29, x10                               // block 1
+        ccmp x23, #0, #0, ne                            // block 1
+        csel x10, x15, x25, mi                          // block 1
+        csel x23, x29, x24, mi                          // block 1
+        eor x29, x23, x10, asr #63                      // block 1
+        add x29, x29, #1                                // block 1
+        str x8, [sp, #528]                              // a b
+        ldr x6, [sp, #200]                              // a b
+        ldr x11, [sp, #232]                             // a b
+        mul x7, x6, x11                                 // a b
+        bfi x14, x30, #32, #32                          // f g
+        bfi x21, x27, #32, #32                          // f g
+        umulh x28, x6, x11                              // a b
+        sub x15, x10, #1                                // block 1
+        bfi x13, x19, #32, #32                          // f g
+        sub x25, x20, x10                               // block 1
+        ldr x24, [sp, #248]                             // a b
+        str x9, [sp, #464]                              // a b
+        mul x9, x6, x24                                 // a b
+        str x3, [sp, #512]                              // a b
+        ldr x3, [sp, #392]                              // a b
+        str x0, [sp, #520]                              // a b
+        ldr x0, [sp, #448]                              // a b
+        extr x0, x3, x0, #5                             // a b
+        str x26, [sp, #448]                             // block 1
+        asr x26, x12, #1                                // block 1
+        ldr x8, [sp, #400]                              // a b
+        extr x3, x8, x3, #5                             // a b
+        tst x12, #1                                     // block 1
+        csel x12, x29, xzr, ne                          // block 1
+        add x29, x26, x12                               // block 1
+        ccmp x10, #0, #0, ne                            // block 1
+        csel x12, x25, x15, mi                          // block 1
+        csel x10, x26, x23, mi                          // block 1
+        umulh x25, x6, x24                              // a b
+        asr x15, x29, #1                                // block 1
+        eor x26, x10, x12, asr #63                      // block 1
+        ldr x23, [sp, #440]                             // a b
+        extr x8, x23, x8, #5                            // a b
+        add x26, x26, #1                                // block 1
+        str x17, [sp, #392]                             // block 1
+        sub x17, x20, x12                               // block 1
+        str x13, [sp, #400]                             // a b
+        ldr x13, [sp, #264]                             // a b
+        str x21, [sp, #536]                             // a b
+        mul x21, x6, x13                                // a b
+        str x14, [sp, #544]                             // block 1
+        sub x14, x12, #1                                // block 1
+        tst x29, #1                                     // block 1
+        csel x29, x26, xzr, ne                          // block 1
+        add x26, x15, x29                               // block 1
+        ccmp x12, #0, #0, ne                            // block 1
+        csel x29, x17, x14, mi                          // block 1
+        csel x12, x15, x10, mi                          // block 1
+        asr x17, x26, #1                                // block 1
+        sub x14, x29, #1                                // block 1
+        ldr x15, [sp, #280]                             // a b
+        mul x10, x6, x15                                // a b
+        eor x24, x12, x29, asr #63                      // block 1
+        sub x11, x20, x29                               // block 1
+        add x24, x24, #1                                // block 1
+        tst x26, #1                                     // block 1
+        csel x26, x24, xzr, ne                          // block 1
+        add x24, x17, x26                               // block 1
+        ccmp x29, #0, #0, ne                            // block 1
+        csel x26, x11, x14, mi                          // block 1
+        csel x29, x17, x12, mi                          // block 1
+        sub x11, x20, x26                               // block 1
+        sub x14, x26, #1                                // block 1
+        umulh x17, x6, x13                              // a b
+        eor x12, x29, x26, asr #63                      // block 1
+        asr x13, x24, #1                                // block 1
+        add x12, x12, #1                                // block 1
+        tst x24, #1                                     // block 1
+        csel x24, x12, xzr, ne                          // block 1
+        add x12, x13, x24                               // block 1
+        ccmp x26, #0, #0, ne                            // block 1
+        csel x24, x11, x14, mi                          // block 1
+        csel x26, x13, x29, mi                          // block 1
+        umulh x11, x6, x15                              // a b
+        sub x14, x20, x24                               // block 1
+        eor x13, x26, x24, asr #63                      // block 1
+        sub x29, x24, #1                                // block 1
+        add x6, x13, #1                                 // block 1
+        asr x13, x12, #1                                // block 1
+        tst x12, #1                                     // block 1
+        csel x12, x6, xzr, ne                           // block 1
+        add x6, x13, x12                                // block 1
+        ccmp x24, #0, #0, ne                            // block 1
+        csel x12, x14, x29, mi                          // block 1
+        csel x24, x13, x26, mi                          // block 1
+        ldr x14, [sp, #208]                             // a b
+        ldr x29, [sp, #240]                             // a b
+        mul x13, x14, x29                               // a b
+        eor x26, x24, x12, asr #63                      // block 1
+        asr x15, x6, #1                                 // block 1
+        str x16, [sp, #552]                             // block 1
+        sub x16, x20, x12                               // block 1
+        add x26, x26, #1                                // block 1
+        str x1, [sp, #560]                              // block 1
+        sub x1, x12, #1                                 // block 1
+        tst x6, #1                                      // block 1
+        csel x6, x26, xzr, ne                           // block 1
+        add x26, x15, x6                                // block 1
+        ccmp x12, #0, #0, ne                            // block 1
+        csel x6, x16, x1, mi                            // block 1
+        csel x12, x15, x24, mi                          // block 1
+        umulh x16, x14, x29                             // a b
+        eor x1, x12, x6, asr #63                        // block 1
+        sub x15, x6, #1                                 // block 1
+        sub x24, x20, x6                                // block 1
+        add x1, x1, #1                                  // block 1
+        asr x29, x26, #1                                // block 1
+        tst x26, #1                                     // block 1
+        csel x26, x1, xzr, ne                           // block 1
+        add x1, x29, x26                                // block 1
+        ccmp x6, #0, #0, ne                             // block 1
+        csel x26, x24, x15, mi                          // block 1
+        csel x6, x29, x12, mi                           // block 1
+        ldr x24, [sp, #256]                             // a b
+        mul x15, x14, x24                               // a b
+        eor x29, x6, x26, asr #63                       // block 1
+        sub x12, x26, #1                                // block 1
+        str x19, [sp, #568]                             // block 1
+        sub x19, x20, x26                               // block 1
+        add x29, x29, #1                                // block 1
+        asr x23, x1, #1                                 // block 1
+        tst x1, #1                                      // block 1
+        csel x1, x29, xzr, ne                           // block 1
+        add x29, x23, x1                                // block 1
+        ccmp x26, #0, #0, ne                            // block 1
+        csel x1, x19, x12, mi                           // block 1
+        csel x26, x23, x6, mi                           // block 1
+        umulh x19, x14, x24                             // a b
+        eor x12, x26, x1, asr #63                       // block 1
+        asr x23, x29, #1                                // block 1
+        add x6, x12, #1                                 // block 1
+        sub x12, x1, #1                                 // block 1
+        ldr x24, [sp, #272]                             // a b
+        str x16, [sp, #576]                             // a b
+        mul x16, x14, x24                               // a b
+        str x16, [sp, #584]                             // block 1
+        sub x16, x20, x1                                // block 1
+        tst x29, #1                                     // block 1
+        csel x29, x6, xzr, ne                           // block 1
+        add x6, x23, x29                                // block 1
+        ccmp x1, #0, #0, ne                             // block 1
+        csel x29, x16, x12, mi                          // block 1
+        csel x1, x23, x26, mi                           // block 1
+        sub x16, x29, #1                                // block 1
+        asr x12, x6, #1                                 // block 1
+        eor x23, x1, x29, asr #63                       // block 1
+        sub x26, x20, x29                               // block 1
+        add x23, x23, #1                                // block 1
+        tst x6, #1                                      // block 1
+        csel x6, x23, xzr, ne                           // block 1
+        add x23, x12, x6                                // block 1
+        ccmp x29, #0, #0, ne                            // block 1
+        csel x6, x26, x16, mi                           // block 1
+        csel x29, x12, x1, mi                           // block 1
+        eor x26, x29, x6, asr #63                       // block 1
+        sub x16, x6, #1                                 // block 1
+        ldr x1, [sp, #440]                              // a b
+        add x26, x26, #1                                // block 1
+        str x13, [sp, #440]                             // block 1
+        sub x13, x20, x6                                // block 1
+        str x4, [sp, #592]                              // block 1
+        asr x4, x23, #1                                 // block 1
+        tst x23, #1                                     // block 1
+        csel x23, x26, xzr, ne                          // block 1
+        add x26, x4, x23                                // block 1
+        ccmp x6, #0, #0, ne                             // block 1
+        csel x23, x13, x16, mi                          // block 1
+        csel x6, x4, x29, mi                            // block 1
+        sub x4, x20, x23                                // block 1
+        umulh x24, x14, x24                             // a b
+        ldr x12, [sp, #408]                             // a b
+        extr x12, x12, x1, #5                           // a b
+        ldr x1, [sp, #288]                              // a b
+        str x24, [sp, #408]                             // a b
+        mul x24, x14, x1                                // a b
+        lsr x30, x30, #32                               // f g
+        umulh x13, x14, x1                              // a b
+        eor x16, x6, x23, asr #63                       // block 1
+        add x29, x16, #1                                // block 1
+        sub x14, x23, #1                                // block 1
+        asr x16, x26, #1                                // block 1
+        tst x26, #1                                     // block 1
+        csel x26, x29, xzr, ne                          // block 1
+        add x29, x16, x26                               // block 1
+        ccmp x23, #0, #0, ne                            // block 1
+        csel x26, x4, x14, mi                           // block 1
+        csel x23, x16, x6, mi                           // block 1
+        ldr x4, [sp, #216]                              // a b
+        ldr x14, [sp, #232]                             // a b
+        mul x16, x4, x14                                // a b
+        asr x6, x29, #1                                 // block 1
+        eor x1, x23, x26, asr #63                       // block 1
+        str x16, [sp, #600]                             // block 1
+        sub x16, x20, x26                               // block 1
+        add x1, x1, #1                                  // block 1
+        str x5, [sp, #608]                              // block 1
+        sub x5, x26, #1                                 // block 1
+        tst x29, #1                                     // block 1
+        csel x29, x1, xzr, ne                           // block 1
+        add x1, x6, x29                                 // block 1
+        ccmp x26, #0, #0, ne                            // block 1
+        csel x29, x16, x5, mi                           // block 1
+        csel x26, x6, x23, mi                           // block 1
+        umulh x16, x4, x14                              // a b
+        eor x5, x26, x29, asr #63                       // block 1
+        add x6, x22, x30                                // f g
+        add x23, x5, #1                                 // block 1
+        sub x14, x29, #1                                // block 1
+        asr x22, x1, #1                                 // block 1
+        ldr x30, [sp, #248]                             // a b
+        mul x5, x4, x30                                 // a b
+        str x6, [sp, #616]                              // block 1
+        sub x6, x20, x29                                // block 1
+        tst x1, #1                                      // block 1
+        csel x1, x23, xzr, ne                           // block 1
+        add x23, x22, x1                                // block 1
+        ccmp x29, #0, #0, ne                            // block 1
+        csel x1, x6, x14, mi                            // block 1
+        csel x29, x22, x26, mi                          // block 1
+        asr x6, x23, #1                                 // block 1
+        lsr x14, x27, #32                               // f g
+        umulh x22, x4, x30                              // a b
+        eor x26, x29, x1, asr #63                       // block 1
+        lsr x27, x2, #32                                // f g
+        add x30, x26, #1                                // block 1
+        sub x2, x1, #1                                  // block 1
+        sub x26, x20, x1                                // block 1
+        tst x23, #1                                     // block 1
+        csel x23, x30, xzr, ne                          // block 1
+        add x30, x6, x23                                // block 1
+        ccmp x1, #0, #0, ne                             // block 1
+        csel x23, x26, x2, mi                           // block 1
+        csel x1, x6, x29, mi                            // block 1
+        add x26, x1, #262144                            // matrix 1
+        sbfx x2, x26, #19, #22                          // matrix 1
+        ldr x6, [sp, #424]                              // matrix 1
+        mul x29, x2, x6                                 // matrix 1
+        mov x26, #0x10000000000                         // matrix 1
+        add x1, x1, x26                                 // matrix 1
+        asr x1, x1, #41                                 // matrix 1
+        str x2, [sp, #624]                              // matrix 1
+        ldr x2, [sp, #432]                              // matrix 1
+        str x1, [sp, #632]                              // matrix 1
+        mul x1, x1, x2                                  // matrix 1
+        str x14, [sp, #648]                             // a b
+        add x26, x30, #524288                           // matrix 1
+        sbfx x26, x26, #20, #22                         // matrix 1
+        ldr x14, [sp, #416]                             // a b
+        str x27, [sp, #640]                             // a b
+        mov x27, #-38                                   // a b
+        movk x27, #53247, lsl #48                       // a b
+        subs x27, x27, x14                              // a b
+        sbcs x14, x20, x0                               // a b
+        mov x0, #-1                                     // a b
+        sbcs x3, x0, x3                                 // a b
+        sbcs x0, x0, x8                                 // a b
+        mov x8, #0x800000000000000                      // a b
+        sbc x12, x8, x12                                // a b
+        mov x8, #0x20000000000                          // matrix 1
+        add x30, x30, x8                                // matrix 1
+        asr x30, x30, #42                               // matrix 1
+        adds x9, x14, x9                                // a b
+        adcs x25, x3, x25                               // a b
+        adcs x10, x0, x10                               // a b
+        adc x11, x12, x11                               // a b
+        sub x8, x20, x23                                // block 2
+        str x26, [sp, #416]                             // block 2
+        mul x2, x30, x2                                 // matrix 1
+        add x29, x29, x1                                // matrix 1
+        adds x1, x27, x7                                // a b
+        adcs x7, x9, x28                                // a b
+        adcs x9, x25, x21                               // a b
+        adcs x28, x10, x17                              // a b
+        adc x25, x11, xzr                               // a b
+        mul x6, x26, x6                                 // matrix 1
+        sub x26, x23, #1                                // block 2
+        adds x21, x7, x15                               // a b
+        adcs x10, x9, x19                               // a b
+        adcs x17, x28, x24                              // a b
+        adc x11, x25, x13                               // a b
+        sbfx x7, x29, #21, #19                          // block 2
+        mov x15, #0x8000000000                          // block 2
+        add x9, x7, x15                                 // block 2
+        ldr x19, [sp, #264]                             // a b
+        mul x28, x4, x19                                // a b
+        eor x24, x9, x23, asr #63                       // block 2
+        add x25, x6, x2                                 // matrix 1
+        ldr x13, [sp, #608]                             // f g
+        ldr x7, [sp, #592]                              // f g
+        bfi x7, x13, #32, #32                           // f g
+        ldr x15, [sp, #440]                             // a b
+        adds x6, x1, x15                                // a b
+        ldr x2, [sp, #576]                              // a b
+        adcs x1, x21, x2                                // a b
+        ldr x15, [sp, #584]                             // a b
+        adcs x21, x10, x15                              // a b
+        ldr x2, [sp, #408]                              // a b
+        adcs x10, x17, x2                               // a b
+        adc x15, x11, xzr                               // a b
+        sbfx x17, x25, #20, #20                         // block 2
+        add x2, x24, #1                                 // block 2
+        mov x11, #0x4000000000000000                    // block 2
+        add x24, x17, x11                               // block 2
+        umulh x17, x4, x19                              // a b
+        asr x11, x24, #1                                // block 2
+        tst x24, #1                                     // block 2
+        csel x19, x2, xzr, ne                           // block 2
+        add x24, x11, x19                               // block 2
+        ccmp x23, #0, #0, ne                            // block 2
+        csel x2, x8, x26, mi                            // block 2
+        csel x19, x11, x9, mi                           // block 2
+        ldr x23, [sp, #280]                             // a b
+        mul x8, x4, x23                                 // a b
+        sub x26, x2, #1                                 // block 2
+        eor x11, x19, x2, asr #63                       // block 2
+        sub x9, x20, x2                                 // block 2
+        add x11, x11, #1                                // block 2
+        asr x13, x24, #1                                // block 2
+        tst x24, #1                                     // block 2
+        csel x24, x11, xzr, ne                          // block 2
+        add x11, x13, x24                               // block 2
+        ccmp x2, #0, #0, ne                             // block 2
+        csel x24, x9, x26, mi                           // block 2
+        csel x2, x13, x19, mi                           // block 2
+        umulh x9, x4, x23                               // a b
+        sub x26, x24, #1                                // block 2
+        eor x13, x2, x24, asr #63                       // block 2
+        sub x19, x20, x24                               // block 2
+        add x23, x13, #1                                // block 2
+        asr x13, x11, #1                                // block 2
+        tst x11, #1                                     // block 2
+        csel x11, x23, xzr, ne                          // block 2
+        str x1, [sp, #432]                              // block 2
+        add x23, x13, x11                               // block 2
+        ccmp x24, #0, #0, ne                            // block 2
+        csel x11, x19, x26, mi                          // block 2
+        csel x24, x13, x2, mi                           // block 2
+        eor x19, x24, x11, asr #63                      // block 2
+        ldr x26, [sp, #224]                             // a b
+        ldr x13, [sp, #240]                             // a b
+        mul x2, x26, x13                                // a b
+        sub x4, x20, x11                                // block 2
+        str x21, [sp, #424]                             // block 2
+        asr x21, x23, #1                                // block 2
+        add x19, x19, #1                                // block 2
+        sub x1, x11, #1                                 // block 2
+        tst x23, #1                                     // block 2
+        csel x23, x19, xzr, ne                          // block 2
+        add x19, x21, x23                               // block 2
+        ccmp x11, #0, #0, ne                            // block 2
+        csel x23, x4, x1, mi                            // block 2
+        csel x11, x21, x24, mi                          // block 2
+        sub x4, x23, #1                                 // block 2
+        eor x1, x11, x23, asr #63                       // block 2
+        sub x21, x20, x23                               // block 2
+        add x24, x1, #1                                 // block 2
+        asr x1, x19, #1                                 // block 2
+        tst x19, #1                                     // block 2
+        csel x19, x24, xzr, ne                          // block 2
+        add x24, x1, x19                                // block 2
+        ccmp x23, #0, #0, ne                            // block 2
+        csel x19, x21, x4, mi                           // block 2
+        csel x23, x1, x11, mi                           // block 2
+        eor x4, x23, x19, asr #63                       // block 2
+        sub x1, x20, x19                                // block 2
+        add x11, x4, #1                                 // block 2
+        sub x21, x19, #1                                // block 2
+        asr x4, x24, #1                                 // block 2
+        tst x24, #1                                     // block 2
+        csel x24, x11, xzr, ne                          // block 2
+        add x11, x4, x24                                // block 2
+        ccmp x19, #0, #0, ne                            // block 2
+        csel x24, x1, x21, mi                           // block 2
+        csel x19, x4, x23, mi                           // block 2
+        eor x1, x19, x24, asr #63                       // block 2
+        sub x21, x20, x24                               // block 2
+        sub x4, x24, #1                                 // block 2
+        tst x11, #1                                     // block 2
+        add x23, x1, #1                                 // block 2
+        asr x1, x11, #1                                 // block 2
+        csel x11, x23, xzr, ne                          // block 2
+        add x23, x1, x11                                // block 2
+        ccmp x24, #0, #0, ne                            // block 2
+        csel x11, x21, x4, mi                           // block 2
+        csel x24, x1, x19, mi                           // block 2
+        eor x21, x24, x11, asr #63                      // block 2
+        sub x4, x11, #1                                 // block 2
+        sub x1, x20, x11                                // block 2
+        add x19, x21, #1                                // block 2
+        asr x21, x23, #1                                // block 2
+        tst x23, #1                                     // block 2
+        csel x23, x19, xzr, ne                          // block 2
+        ccmp x11, #0, #0, ne                            // block 2
+        csel x11, x21, x24, mi                          // block 2
+        add x19, x21, x23                               // block 2
+        csel x23, x1, x4, mi                            // block 2
+        sub x1, x20, x23                                // block 2
+        adds x4, x14, x5                                // a b
+        adcs x21, x3, x22                               // a b
+        adcs x24, x0, x8                                // a b
+        adc x14, x12, x9                                // a b
+        eor x5, x11, x23, asr #63                       // block 2
+        asr x3, x19, #1                                 // block 2
+        add x22, x5, #1                                 // block 2
+        sub x0, x23, #1                                 // block 2
+        tst x19, #1                                     // block 2
+        csel x8, x22, xzr, ne                           // block 2
+        add x12, x3, x8                                 // block 2
+        ccmp x23, #0, #0, ne                            // block 2
+        csel x9, x1, x0, mi                             // block 2
+        csel x5, x3, x11, mi                            // block 2
+        eor x19, x5, x9, asr #63                        // block 2
+        sub x22, x9, #1                                 // block 2
+        sub x8, x20, x9                                 // block 2
+        add x23, x19, #1                                // block 2
+        asr x1, x12, #1                                 // block 2
+        tst x12, #1                                     // block 2
+        csel x0, x23, xzr, ne                           // block 2
+        add x3, x1, x0                                  // block 2
+        ccmp x9, #0, #0, ne                             // block 2
+        csel x11, x8, x22, mi                           // block 2
+        csel x19, x1, x5, mi                            // block 2
+        eor x12, x19, x11, asr #63                      // block 2
+        sub x23, x11, #1                                // block 2
+        sub x0, x20, x11                                // block 2
+        add x9, x12, #1                                 // block 2
+        asr x8, x3, #1                                  // block 2
+        tst x3, #1                                      // block 2
+        csel x22, x9, xzr, ne                           // block 2
+        add x1, x8, x22                                 // block 2
+        ccmp x11, #0, #0, ne                            // block 2
+        csel x5, x0, x23, mi                            // block 2
+        csel x12, x8, x19, mi                           // block 2
+        sub x3, x20, x5                                 // block 2
+        umulh x9, x26, x13                              // a b
+        eor x22, x12, x5, asr #63                       // block 2
+        sub x11, x5, #1                                 // block 2
+        add x0, x22, #1                                 // block 2
+        asr x23, x1, #1                                 // block 2
+        tst x1, #1                                      // block 2
+        csel x8, x0, xzr, ne                            // block 2
+        add x19, x23, x8                                // block 2
+        ccmp x5, #0, #0, ne                             // block 2
+        csel x13, x3, x11, mi                           // block 2
+        csel x22, x23, x12, mi                          // block 2
+        eor x1, x22, x13, asr #63                       // block 2
+        sub x0, x13, #1                                 // block 2
+        asr x8, x19, #1                                 // block 2
+        add x5, x1, #1                                  // block 2
+        sub x3, x20, x13                                // block 2
+        tst x19, #1                                     // block 2
+        csel x11, x5, xzr, ne                           // block 2
+        add x23, x8, x11                                // block 2
+        ccmp x13, #0, #0, ne                            // block 2
+        csel x12, x3, x0, mi                            // block 2
+        csel x1, x8, x22, mi                            // block 2
+        eor x19, x1, x12, asr #63                       // block 2
+        sub x5, x20, x12                                // block 2
+        add x11, x19, #1                                // block 2
+        sub x13, x12, #1                                // block 2
+        asr x3, x23, #1                                 // block 2
+        tst x23, #1                                     // block 2
+        csel x0, x11, xzr, ne                           // block 2
+        add x8, x3, x0                                  // block 2
+        ccmp x12, #0, #0, ne                            // block 2
+        csel x22, x5, x13, mi                           // block 2
+        csel x19, x3, x1, mi                            // block 2
+        sub x23, x22, #1                                // block 2
+        eor x11, x19, x22, asr #63                      // block 2
+        sub x0, x20, x22                                // block 2
+        add x12, x11, #1                                // block 2
+        asr x5, x8, #1                                  // block 2
+        tst x8, #1                                      // block 2
+        csel x13, x12, xzr, ne                          // block 2
+        add x3, x5, x13                                 // block 2
+        ccmp x22, #0, #0, ne                            // block 2
+        csel x1, x0, x23, mi                            // block 2
+        csel x11, x5, x19, mi                           // block 2
+        ldr x8, [sp, #256]                              // a b
+        mul x12, x26, x8                                // a b
+        sub x13, x20, x1                                // block 2
+        eor x22, x11, x1, asr #63                       // block 2
+        sub x0, x1, #1                                  // block 2
+        add x23, x22, #1                                // block 2
+        asr x5, x3, #1                                  // block 2
+        tst x3, #1                                      // block 2
+        csel x19, x23, xzr, ne                          // block 2
+        add x22, x5, x19                                // block 2
+        ccmp x1, #0, #0, ne                             // block 2
+        csel x3, x13, x0, mi                            // block 2
+        csel x23, x5, x11, mi                           // block 2
+        umulh x19, x26, x8                              // a b
+        sub x1, x20, x3                                 // block 2
+        eor x13, x23, x3, asr #63                       // block 2
+        sub x0, x3, #1                                  // block 2
+        add x5, x13, #1                                 // block 2
+        ldr x11, [sp, #600]                             // a b
+        adds x8, x27, x11                               // a b
+        adcs x13, x4, x16                               // a b
+        adcs x27, x21, x28                              // a b
+        adcs x11, x24, x17                              // a b
+        adc x4, x14, xzr                                // a b
+        asr x16, x22, #1                                // block 2
+        tst x22, #1                                     // block 2
+        csel x21, x5, xzr, ne                           // block 2
+        add x28, x16, x21                               // block 2
+        ccmp x3, #0, #0, ne                             // block 2
+        csel x24, x1, x0, mi                            // block 2
+        csel x17, x16, x23, mi                          // block 2
+        ldr x14, [sp, #272]                             // a b
+        mul x22, x26, x14                               // a b
+        sub x5, x20, x24                                // block 2
+        asr x21, x28, #1                                // block 2
+        eor x3, x17, x24, asr #63                       // block 2
+        add x1, x3, #1                                  // block 2
+        tst x28, #1                                     // block 2
+        csel x16, x1, xzr, ne                           // block 2
+        add x23, x21, x16                               // block 2
+        sub x0, x24, #1                                 // block 2
+        ccmp x24, #0, #0, ne                            // block 2
+        csel x3, x5, x0, mi                             // block 2
+        csel x28, x21, x17, mi                          // block 2
+        umulh x1, x26, x14                              // a b
+        eor x16, x28, x3, asr #63                       // block 2
+        ldr x21, [sp, #288]                             // a b
+        add x24, x16, #1                                // block 2
+        sub x5, x3, #1                                  // block 2
+        asr x0, x23, #1                                 // block 2
+        mul x17, x26, x21                               // a b
+        sub x14, x20, x3                                // block 2
+        tst x23, #1                                     // block 2
+        csel x16, x24, xzr, ne                          // block 2
+        add x23, x0, x16                                // block 2
+        ccmp x3, #0, #0, ne                             // block 2
+        csel x24, x14, x5, mi                           // block 2
+        csel x16, x0, x28, mi                           // block 2
+        asr x3, x23, #1                                 // block 2
+        umulh x14, x26, x21                             // a b
+        eor x5, x16, x24, asr #63                       // block 2
+        add x0, x5, #1                                  // block 2
+        adds x28, x13, x12                              // a b
+        adcs x21, x27, x19                              // a b
+        adcs x5, x11, x17                               // a b
+        adc x13, x4, x14                                // a b
+        adds x12, x8, x2                                // a b
+        adcs x27, x28, x9                               // a b
+        adcs x19, x21, x22                              // a b
+        adcs x11, x5, x1                                // a b
+        adc x17, x13, xzr                               // a b
+        lsr x4, x10, #63                                // a b
+        sub x14, x20, x24                               // block 2
+        sub x8, x24, #1                                 // block 2
+        tst x23, #1                                     // block 2
+        csel x2, x0, xzr, ne                            // block 2
+        add x28, x3, x2                                 // block 2
+        ccmp x24, #0, #0, ne                            // block 2
+        csel x21, x3, x16, mi                           // block 2
+        mov x1, #0x10000000000                          // matrix 2
+        add x13, x21, x1                                // matrix 2
+        asr x23, x13, #41                               // matrix 2
+        csel x9, x14, x8, mi                            // block 2
+        add x22, x21, #262144                           // matrix 2
+        sbfx x5, x22, #19, #22                          // matrix 2
+        add x0, x28, #524288                            // matrix 2
+        sbfx x2, x0, #20, #22                           // matrix 2
+        mov x24, #0x20000000000                         // matrix 2
+        add x14, x28, x24                               // matrix 2
+        asr x8, x14, #42                                // matrix 2
+        mul x3, x5, x29                                 // matrix 2
+        mul x22, x2, x29                                // matrix 2
+        add x21, x4, x15, lsl #1                        // a b
+        mul x13, x8, x25                                // matrix 2
+        ldr x14, [sp, #496]                             // f g
+        ldr x29, [sp, #648]                             // f g
+        add x4, x14, x29                                // f g
+        add x29, x22, x13                               // matrix 2
+        mul x16, x23, x25                               // matrix 2
+        lsr x0, x11, #63                                // a b
+        add x28, x0, x17, lsl #1                        // a b
+        sub x15, x20, x9                                // block 3
+        ldr x25, [sp, #568]                             // f g
+        lsr x0, x25, #32                                // f g
         sub x17, x9, #1                                 // block 3
-        tst x27, #1                                     // block 3
-        csel x28, x29, xzr, ne                          // block 3
-        add x11, x2, x28                                // block 3
+        add x14, x3, x16                                // matrix 2
+        ldr x25, [sp, #640]                             // f g
+        ldr x3, [sp, #368]                              // f g
+        ldr x16, [sp, #560]                             // f g
+        umaddl x22, w3, w16, x25                        // f g
+        sbfx x13, x14, #41, #19                         // block 3
+        ldr x25, [sp, #552]                             // f g
+        ldr x3, [sp, #488]                              // f g
+        bfi x3, x25, #32, #32                           // f g
+        sbfx x16, x29, #40, #20                         // block 3
+        mov x14, #0x4000000000                          // block 3
+        add x29, x13, x14                               // block 3
+        mov x13, #0x2000000000000000                    // block 3
+        add x14, x16, x13                               // block 3
+        eor x16, x29, x9, asr #63                       // block 3
+        mov x13, #19                                    // a b
+        mul x24, x13, x21                               // a b
+        add x16, x16, #1                                // block 3
+        asr x1, x14, #1                                 // block 3
+        tst x14, #1                                     // block 3
+        csel x14, x16, xzr, ne                          // block 3
+        add x16, x1, x14                                // block 3
         ccmp x9, #0, #0, ne                             // block 3
-        csel x28, x24, x17, mi                          // block 3
-        csel x15, x2, x4, mi                            // block 3
-        add x14, x15, #262144                           // matrix 3
-        sbfx x22, x14, #19, #22                         // matrix 3
-        mov x7, #0x10000000000                          // matrix 3
-        add x12, x15, x7                                // matrix 3
-        asr x20, x12, #41                               // matrix 3
-        add x30, x11, #524288                           // matrix 3
-        sbfx x26, x30, #20, #22                         // matrix 3
-        mov x27, #0x20000000000                         // matrix 3
-        add x29, x11, x27                               // matrix 3
-        asr x9, x29, #42                                // matrix 3
-        mul x24, x22, x0                                // matrix 3
-        mul x17, x20, x8                                // matrix 3
-        add x2, x24, x17                                // matrix 3
-        mul x4, x26, x0                                 // matrix 3
-        mul x14, x9, x8                                 // matrix 3
-        add x15, x4, x14                                // matrix 3
-        mul x7, x22, x16                                // matrix 3
-        mul x12, x20, x25                               // matrix 3
-        add x30, x7, x12                                // matrix 3
-        mul x11, x26, x16                               // matrix 3
-        mul x27, x9, x25                                // matrix 3
-        add x29, x11, x27                               // matrix 3
-        mov x24, #0x800000000000000                     // matrix 3
-        add x17, x2, x24                                // matrix 3
-        str x17, [sp, #272]                             // matrix 3
-        add x0, x30, x24                                // matrix 3
-        str x0, [sp, #280]                              // matrix 3
-        add x8, x15, x24                                // matrix 3
-        str x8, [sp, #288]                              // matrix 3
-        add x4, x29, x24                                // matrix 3
-        str x4, [sp, #296]                              // matrix 3
-        umull x14, w17, w21                             // low words
-        lsr x22, x14, #32                               // low words
-        umaddl x20, w17, w6, x22                        // low words
-        lsr x7, x20, #32                                // low words
-        lsr x12, x17, #32                               // low words
-        and x26, x20, #0xffffffff                       // low words
-        umaddl x16, w12, w21, x26                       // low words
-        umaddl x9, w12, w6, x7                          // low words
-        lsr x25, x16, #32                               // low words
-        add x11, x9, x25                                // low words
-        umull x27, w17, w3                              // low words
-        umull x22, w0, w23                              // low words
-        lsr x20, x22, #32                               // low words
-        umaddl x26, w0, w1, x20                         // low words
-        lsr x7, x26, #32                                // low words
-        lsr x9, x0, #32                                 // low words
-        and x25, x26, #0xffffffff                       // low words
-        umull x20, w8, w21                              // low words
-        lsr x26, x20, #32                               // low words
-        lsr x2, x27, #32                                // low words
-        umaddl x30, w17, w5, x2                         // low words
-        and x15, x30, #0xffffffff                       // low words
-        bfi x14, x16, #32, #32                          // low words
-        umaddl x16, w9, w23, x25                        // low words
-        bfi x22, x16, #32, #32                          // low words
-        umaddl x29, w12, w3, x15                        // low words
-        bfi x27, x29, #32, #32                          // low words
-        add x24, x27, x11                               // low words
-        umaddl x2, w9, w1, x7                           // low words
-        lsr x17, x16, #32                               // low words
-        add x30, x2, x17                                // low words
-        umull x15, w0, w13                              // low words
-        lsr x12, x15, #32                               // low words
-        umaddl x29, w0, w10, x12                        // low words
-        and x27, x29, #0xffffffff                       // low words
-        umaddl x11, w9, w13, x27                        // low words
-        bfi x15, x11, #32, #32                          // low words
-        umaddl x25, w8, w6, x26                         // low words
-        lsr x7, x25, #32                                // low words
-        lsr x2, x8, #32                                 // low words
-        and x17, x25, #0xffffffff                       // low words
-        umaddl x16, w2, w21, x17                        // low words
-        umull x0, w8, w3                                // low words
-        lsr x29, x0, #32                                // low words
-        umaddl x27, w8, w5, x29                         // low words
-        and x9, x27, #0xffffffff                        // low words
-        umaddl x11, w2, w3, x9                          // low words
-        umaddl x12, w2, w6, x7                          // low words
-        bfi x20, x16, #32, #32                          // low words
-        umull x26, w4, w23                              // low words
-        lsr x25, x26, #32                               // low words
-        umaddl x17, w4, w1, x25                         // low words
-        lsr x21, x4, #32                                // low words
-        umull x7, w4, w13                               // low words
-        bfi x0, x11, #32, #32                           // low words
-        lsr x6, x7, #32                                 // low words
-        lsr x29, x16, #32                               // low words
-        and x8, x17, #0xffffffff                        // low words
-        umaddl x5, w4, w10, x6                          // low words
-        add x27, x24, x15                               // low words
-        adds x9, x14, x22                               // low words
-        adc x2, x27, x30                                // low words
-        lsr x3, x17, #32                                // low words
-        add x25, x12, x29                               // low words
-        umaddl x11, w21, w23, x8                        // low words
-        umaddl x16, w21, w1, x3                         // low words
-        and x6, x5, #0xffffffff                         // low words
-        umaddl x4, w21, w13, x6                         // low words
-        add x10, x0, x25                                // low words
-        bfi x26, x11, #32, #32                          // low words
-        lsr x24, x11, #32                               // low words
-        bfi x7, x4, #32, #32                            // low words
-        add x15, x16, x24                               // low words
-        add x14, x10, x7                                // low words
-        extr x22, x2, x9, #59                           // low words
-        adds x27, x20, x26                              // low words
-        adc x30, x14, x15                               // low words
-        extr x17, x30, x27, #59                         // low words
-        sub x30, x22, x19                               // low words
-        sub x29, x17, x19                               // low words
-        ldr x12, [sp, #368]                             // next round
-        subs x8, x12, #1                                // next round
-        str x8, [sp, #368]                              // next round
+        csel x14, x15, x17, mi                          // block 3
+        csel x9, x1, x29, mi                            // block 3
+        eor x15, x9, x14, asr #63                       // block 3
+        sub x17, x14, #1                                // block 3
+        sub x1, x20, x14                                // block 3
+        add x29, x15, #1                                // block 3
+        asr x15, x16, #1                                // block 3
+        tst x16, #1                                     // block 3
+        csel x16, x29, xzr, ne                          // block 3
+        add x29, x15, x16                               // block 3
+        ccmp x14, #0, #0, ne                            // block 3
+        csel x14, x15, x9, mi                           // block 3
+        csel x16, x1, x17, mi                           // block 3
+        eor x1, x14, x16, asr #63                       // block 3
+        sub x17, x16, #1                                // block 3
+        sub x15, x20, x16                               // block 3
+        add x9, x1, #1                                  // block 3
+        asr x1, x29, #1                                 // block 3
+        tst x29, #1                                     // block 3
+        csel x29, x9, xzr, ne                           // block 3
+        add x9, x1, x29                                 // block 3
+        ccmp x16, #0, #0, ne                            // block 3
+        csel x29, x15, x17, mi                          // block 3
+        csel x16, x1, x14, mi                           // block 3
+        sub x15, x20, x29                               // block 3
+        eor x17, x16, x29, asr #63                      // block 3
+        asr x1, x9, #1                                  // block 3
+        add x14, x17, #1                                // block 3
+        sub x17, x29, #1                                // block 3
+        tst x9, #1                                      // block 3
+        csel x9, x14, xzr, ne                           // block 3
+        add x14, x1, x9                                 // block 3
+        ccmp x29, #0, #0, ne                            // block 3
+        csel x9, x15, x17, mi                           // block 3
+        csel x29, x1, x16, mi                           // block 3
+        eor x15, x29, x9, asr #63                       // block 3
+        sub x17, x9, #1                                 // block 3
+        sub x1, x20, x9                                 // block 3
+        add x16, x15, #1                                // block 3
+        asr x15, x14, #1                                // block 3
+        tst x14, #1                                     // block 3
+        csel x14, x16, xzr, ne                          // block 3
+        add x16, x15, x14                               // block 3
+        ccmp x9, #0, #0, ne                             // block 3
+        csel x14, x1, x17, mi                           // block 3
+        csel x9, x15, x29, mi                           // block 3
+        sub x1, x14, #1                                 // block 3
+        eor x17, x9, x14, asr #63                       // block 3
+        add x15, x17, #1                                // block 3
+        sub x29, x20, x14                               // block 3
+        asr x17, x16, #1                                // block 3
+        tst x16, #1                                     // block 3
+        csel x16, x15, xzr, ne                          // block 3
+        add x15, x17, x16                               // block 3
+        ccmp x14, #0, #0, ne                            // block 3
+        csel x16, x29, x1, mi                           // block 3
+        csel x14, x17, x9, mi                           // block 3
+        sub x29, x16, #1                                // block 3
+        eor x1, x14, x16, asr #63                       // block 3
+        sub x17, x20, x16                               // block 3
+        add x9, x1, #1                                  // block 3
+        asr x1, x15, #1                                 // block 3
+        tst x15, #1                                     // block 3
+        csel x15, x9, xzr, ne                           // block 3
+        add x9, x1, x15                                 // block 3
+        ccmp x16, #0, #0, ne                            // block 3
+        csel x15, x17, x29, mi                          // block 3
+        csel x16, x1, x14, mi                           // block 3
+        eor x17, x16, x15, asr #63                      // block 3
+        sub x29, x15, #1                                // block 3
+        sub x1, x20, x15                                // block 3
+        add x14, x17, #1                                // block 3
+        umulh x17, x13, x21                             // a b
+        asr x21, x9, #1                                 // block 3
+        tst x9, #1                                      // block 3
+        csel x9, x14, xzr, ne                           // block 3
+        add x14, x21, x9                                // block 3
+        ccmp x15, #0, #0, ne                            // block 3
+        csel x9, x1, x29, mi                            // block 3
+        csel x15, x21, x16, mi                          // block 3
+        eor x1, x15, x9, asr #63                        // block 3
+        sub x29, x20, x9                                // block 3
+        sub x21, x9, #1                                 // block 3
+        add x16, x1, #1                                 // block 3
+        mul x1, x13, x28                                // a b
+        asr x26, x14, #1                                // block 3
+        tst x14, #1                                     // block 3
+        csel x14, x16, xzr, ne                          // block 3
+        add x16, x26, x14                               // block 3
+        ccmp x9, #0, #0, ne                             // block 3
+        csel x14, x29, x21, mi                          // block 3
+        csel x9, x26, x15, mi                           // block 3
+        sub x29, x14, #1                                // block 3
+        eor x21, x9, x14, asr #63                       // block 3
+        sub x26, x20, x14                               // block 3
+        umulh x15, x13, x28                             // a b
+        add x28, x21, #1                                // block 3
+        asr x21, x16, #1                                // block 3
+        tst x16, #1                                     // block 3
+        csel x16, x28, xzr, ne                          // block 3
+        add x28, x21, x16                               // block 3
+        ccmp x14, #0, #0, ne                            // block 3
+        csel x16, x26, x29, mi                          // block 3
+        csel x14, x21, x9, mi                           // block 3
+        eor x26, x14, x16, asr #63                      // block 3
+        sub x29, x16, #1                                // block 3
+        sub x21, x20, x16                               // block 3
+        add x9, x26, #1                                 // block 3
+        ldr x26, [sp, #624]                             // matrix 2
+        mul x13, x5, x26                                // matrix 2
+        asr x25, x28, #1                                // block 3
+        tst x28, #1                                     // block 3
+        csel x28, x9, xzr, ne                           // block 3
+        add x9, x25, x28                                // block 3
+        ccmp x16, #0, #0, ne                            // block 3
+        csel x28, x21, x29, mi                          // block 3
+        csel x16, x25, x14, mi                          // block 3
+        asr x21, x9, #1                                 // block 3
+        eor x29, x16, x28, asr #63                      // block 3
+        sub x25, x20, x28                               // block 3
+        add x14, x29, #1                                // block 3
+        sub x29, x28, #1                                // block 3
+        tst x9, #1                                      // block 3
+        csel x9, x14, xzr, ne                           // block 3
+        ccmp x28, #0, #0, ne                            // block 3
+        csel x28, x21, x16, mi                          // block 3
+        add x14, x21, x9                                // block 3
+        csel x9, x25, x29, mi                           // block 3
+        eor x25, x28, x9, asr #63                       // block 3
+        sub x29, x9, #1                                 // block 3
+        sub x21, x20, x9                                // block 3
+        add x16, x25, #1                                // block 3
+        asr x25, x14, #1                                // block 3
+        tst x14, #1                                     // block 3
+        csel x14, x16, xzr, ne                          // block 3
+        add x16, x25, x14                               // block 3
+        ccmp x9, #0, #0, ne                             // block 3
+        csel x14, x21, x29, mi                          // block 3
+        csel x9, x25, x28, mi                           // block 3
+        ldr x21, [sp, #480]                             // f g
+        add x29, x21, x0                                // f g
+        ldr x25, [sp, #544]                             // f g
+        ldr x28, [sp, #456]                             // f g
+        adds x21, x25, x28                              // f g
+        ldr x0, [sp, #616]                              // f g
+        ldr x25, [sp, #536]                             // f g
+        adcs x28, x0, x25                               // f g
+        ldr x0, [sp, #400]                              // f g
+        adcs x25, x0, x4                                // f g
+        adc x0, x29, xzr                                // f g
+        sub x4, x14, #1                                 // block 3
+        ldr x29, [sp, #416]                             // matrix 2
+        str x17, [sp, #592]                             // matrix 2
+        mul x17, x23, x29                               // matrix 2
+        str x6, [sp, #440]                              // f g
+        str x24, [sp, #576]                             // block 3
+        ldr x6, [sp, #608]                              // f g
+        eor x24, x9, x14, asr #63                       // block 3
+        str x19, [sp, #584]                             // block 3
+        lsr x6, x6, #32                                 // f g
+        sub x19, x20, x14                               // block 3
+        add x24, x24, #1                                // block 3
+        str x27, [sp, #408]                             // block 3
+        asr x27, x16, #1                                // block 3
+        tst x16, #1                                     // block 3
+        csel x16, x24, xzr, ne                          // block 3
+        add x24, x27, x16                               // block 3
+        ccmp x14, #0, #0, ne                            // block 3
+        csel x16, x19, x4, mi                           // block 3
+        csel x14, x27, x9, mi                           // block 3
+        eor x19, x14, x16, asr #63                      // block 3
+        sub x4, x20, x16                                // block 3
+        ldr x27, [sp, #360]                             // f g
+        add x9, x27, x6                                 // f g
+        sub x27, x16, #1                                // block 3
+        add x6, x19, #1                                 // block 3
+        asr x19, x24, #1                                // block 3
+        tst x24, #1                                     // block 3
+        csel x24, x6, xzr, ne                           // block 3
+        add x6, x19, x24                                // block 3
+        ccmp x16, #0, #0, ne                            // block 3
+        csel x24, x4, x27, mi                           // block 3
+        csel x16, x19, x14, mi                          // block 3
+        sub x4, x20, x24                                // block 3
+        eor x27, x16, x24, asr #63                      // block 3
+        sub x19, x24, #1                                // block 3
+        add x14, x27, #1                                // block 3
+        mul x27, x8, x29                                // matrix 2
+        asr x29, x6, #1                                 // block 3
+        tst x6, #1                                      // block 3
+        csel x6, x14, xzr, ne                           // block 3
+        add x14, x29, x6                                // block 3
+        ccmp x24, #0, #0, ne                            // block 3
+        csel x6, x4, x19, mi                            // block 3
+        csel x24, x29, x16, mi                          // block 3
+        sub x4, x20, x6                                 // block 3
+        eor x19, x24, x6, asr #63                       // block 3
+        ldr x29, [sp, #632]                             // matrix 2
+        mul x16, x5, x29                                // matrix 2
+        asr x5, x14, #1                                 // block 3
+        add x19, x19, #1                                // block 3
+        str x15, [sp, #600]                             // block 3
+        sub x15, x6, #1                                 // block 3
+        tst x14, #1                                     // block 3
+        csel x14, x19, xzr, ne                          // block 3
+        add x19, x5, x14                                // block 3
+        ccmp x6, #0, #0, ne                             // block 3
+        csel x14, x4, x15, mi                           // block 3
+        mul x26, x2, x26                                // matrix 2
+        csel x6, x5, x24, mi                            // block 3
+        mul x4, x23, x30                                // matrix 2
+        eor x15, x6, x14, asr #63                       // block 3
+        add x5, x15, #1                                 // block 3
+        sub x24, x20, x14                               // block 3
+        asr x23, x19, #1                                // block 3
+        mul x15, x2, x29                                // matrix 2
+        sub x2, x14, #1                                 // block 3
+        tst x19, #1                                     // block 3
+        csel x29, x5, xzr, ne                           // block 3
+        add x19, x23, x29                               // block 3
+        ccmp x14, #0, #0, ne                            // block 3
+        csel x5, x24, x2, mi                            // block 3
+        csel x29, x23, x6, mi                           // block 3
+        asr x14, x19, #1                                // block 3
+        mul x24, x8, x30                                // matrix 2
+        add x2, x13, x17                                // matrix 2
+        eor x23, x29, x5, asr #63                       // block 3
+        add x6, x23, #1                                 // block 3
+        add x8, x26, x27                                // matrix 2
+        ldr x30, [sp, #392]                             // f g
+        lsr x13, x30, #32                               // f g
+        ldr x17, [sp, #504]                             // f g
+        bfi x17, x30, #32, #32                          // f g
+        ldr x23, [sp, #552]                             // f g
+        lsr x26, x23, #32                               // f g
+        ldr x27, [sp, #528]                             // f g
+        add x30, x27, x13                               // f g
+        ldr x23, [sp, #448]                             // f g
+        add x27, x23, x26                               // f g
+        ldr x13, [sp, #520]                             // f g
+        lsr x26, x13, #32                               // f g
+        ldr x20, [sp, #336]                             // f g
+        ldr x23, [sp, #512]                             // f g
+        bfi x23, x13, #32, #32                          // f g
+        ldr x13, [sp, #216]                             // f g
+        and x13, x13, x20                               // f g
+        add x20, x22, x26                               // f g
+        adds x22, x3, x9                                // f g
+        adcs x26, x27, x17                              // f g
+        adcs x3, x23, x30                               // f g
+        adc x9, x20, xzr                                // f g
+        ldr x27, [sp, #224]                             // f g
+        ldr x17, [sp, #344]                             // f g
+        and x23, x27, x17                               // f g
+        add x30, x16, x4                                // matrix 2
+        ldr x20, [sp, #464]                             // f g
+        adds x27, x20, x7                               // f g
+        adcs x17, x21, x22                              // f g
+        adcs x16, x28, x26                              // f g
+        adcs x4, x25, x3                                // f g
+        adc x20, x0, x9                                 // f g
+        extr x7, x17, x27, #59                          // f g
+        add x21, x15, x24                               // matrix 2
+        extr x22, x16, x17, #59                         // f g
+        sub x28, x20, x13                               // f g
+        sub x26, x28, x23                               // f g
+        ldr x9, [sp, #144]                              // f g
+        ldr x15, [sp, #152]                             // f g
+        ldr x24, [sp, #160]                             // f g
+        extr x25, x4, x16, #59                          // f g
+        extr x3, x26, x4, #59                           // f g
+        ldr x0, [sp, #136]                              // f g
+        adds x27, x0, x9                                // f g
+        adcs x17, x15, x24                              // f g
+        ldr x20, [sp, #168]                             // f g
+        ldr x13, [sp, #176]                             // f g
+        adcs x28, x20, x13                              // f g
+        ldr x23, [sp, #184]                             // f g
+        ldr x16, [sp, #192]                             // f g
+        adc x26, x23, x16                               // f g
+        ldr x4, [sp, #472]                              // f g
+        subs x0, x4, x27                                // f g
+        str x0, [sp, #136]                              // f g
+        ldr x9, [sp, #376]                              // f g
+        sbcs x15, x9, x17                               // f g
+        str x15, [sp, #152]                             // f g
+        ldr x24, [sp, #352]                             // f g
+        sbcs x20, x24, x28                              // f g
+        str x20, [sp, #168]                             // f g
+        ldr x13, [sp, #384]                             // f g
+        sbc x23, x13, x26                               // f g
+        str x23, [sp, #184]                             // f g
+        lsr x16, x0, #32                                // low words
+        lsr x4, x15, #32                                // low words
+        and x9, x11, #0x7fffffffffffffff                // a b
+        mov x24, #-2                                    // block 3
+        sub x20, x24, x5                                // block 3
+        subs x13, x7, x27                               // f g
+        str x13, [sp, #144]                             // f g
+        sbcs x23, x22, x17                              // f g
+        str x23, [sp, #160]                             // f g
+        sbcs x11, x25, x28                              // f g
+        str x11, [sp, #176]                             // f g
+        sbc x24, x3, x26                                // f g
+        str x24, [sp, #192]                             // f g
+        lsr x7, x13, #32                                // low words
+        lsr x27, x23, #32                               // low words
+        and x22, x10, #0x7fffffffffffffff               // a b
+        sub x17, x5, #1                                 // block 3
+        tst x19, #1                                     // block 3
+        csel x25, x6, xzr, ne                           // block 3
+        add x11, x14, x25                               // block 3
+        ccmp x5, #0, #0, ne                             // block 3
+        csel x28, x20, x17, mi                          // block 3
+        csel x3, x14, x29, mi                           // block 3
+        add x26, x3, #262144                            // matrix 3
+        sbfx x24, x26, #19, #22                         // matrix 3
+        mov x10, #0x10000000000                         // matrix 3
+        add x19, x3, x10                                // matrix 3
+        asr x6, x19, #41                                // matrix 3
+        add x25, x11, #524288                           // matrix 3
+        sbfx x5, x25, #20, #22                          // matrix 3
+        mov x20, #0x20000000000                         // matrix 3
+        add x17, x11, x20                               // matrix 3
+        asr x14, x17, #42                               // matrix 3
+        mul x29, x24, x2                                // matrix 3
+        mul x26, x6, x8                                 // matrix 3
+        add x3, x29, x26                                // matrix 3
+        mul x10, x5, x2                                 // matrix 3
+        mul x19, x14, x8                                // matrix 3
+        add x25, x10, x19                               // matrix 3
+        mov x8, #0x800000000000000                      // matrix 3
+        add x10, x3, x8                                 // matrix 3
+        mul x11, x24, x30                               // matrix 3
+        mul x20, x6, x21                                // matrix 3
+        add x17, x11, x20                               // matrix 3
+        mul x29, x5, x30                                // matrix 3
+        mul x26, x14, x21                               // matrix 3
+        add x2, x29, x26                                // matrix 3
+        str x10, [sp, #200]                             // matrix 3
+        add x19, x17, x8                                // matrix 3
+        str x19, [sp, #208]                             // matrix 3
+        add x24, x25, x8                                // matrix 3
+        str x24, [sp, #216]                             // matrix 3
+        add x6, x2, x8                                  // matrix 3
+        str x6, [sp, #224]                              // matrix 3
+        umull x11, w10, w0                              // low words
+        lsr x20, x11, #32                               // low words
+        umaddl x5, w10, w16, x20                        // low words
+        lsr x30, x5, #32                                // low words
+        lsr x14, x10, #32                               // low words
+        and x21, x5, #0xffffffff                        // low words
+        umaddl x29, w14, w0, x21                        // low words
+        umaddl x26, w14, w16, x30                       // low words
+        umull x3, w10, w15                              // low words
+        lsr x17, x3, #32                                // low words
+        umaddl x25, w10, w4, x17                        // low words
+        and x2, x25, #0xffffffff                        // low words
+        umaddl x8, w14, w15, x2                         // low words
+        bfi x3, x8, #32, #32                            // low words
+        umull x20, w19, w13                             // low words
+        lsr x5, x20, #32                                // low words
+        umaddl x21, w19, w7, x5                         // low words
+        lsr x30, x19, #32                               // low words
+        umull x17, w19, w23                             // low words
+        lsr x10, x17, #32                               // low words
+        umull x25, w24, w0                              // low words
+        lsr x5, x24, #32                                // low words
+        lsr x2, x25, #32                                // low words
+        umaddl x14, w24, w16, x2                        // low words
+        lsr x8, x14, #32                                // low words
+        and x2, x14, #0xffffffff                        // low words
+        umaddl x14, w5, w0, x2                          // low words
+        umaddl x2, w5, w16, x8                          // low words
+        umull x8, w24, w15                              // low words
+        lsr x16, x8, #32                                // low words
+        umaddl x16, w24, w4, x16                        // low words
+        and x24, x16, #0xffffffff                       // low words
+        umaddl x16, w19, w27, x10                       // low words
+        and x10, x21, #0xffffffff                       // low words
+        umaddl x19, w5, w15, x24                        // low words
+        lsr x24, x21, #32                               // low words
+        umaddl x5, w30, w13, x10                        // low words
+        bfi x11, x29, #32, #32                          // low words
+        lsr x29, x29, #32                               // low words
+        bfi x25, x14, #32, #32                          // low words
+        umaddl x15, w30, w7, x24                        // low words
+        umull x21, w6, w23                              // low words
+        and x10, x16, #0xffffffff                       // low words
+        lsr x24, x6, #32                                // low words
+        bfi x20, x5, #32, #32                           // low words
+        umaddl x10, w30, w23, x10                       // low words
+        add x30, x26, x29                               // low words
+        umull x4, w6, w13                               // low words
+        lsr x16, x4, #32                                // low words
+        umaddl x26, w6, w7, x16                         // low words
+        adds x29, x12, x1                               // a b
+        str x29, [sp, #240]                             // a b
+        ldr x16, [sp, #408]                             // a b
+        ldr x12, [sp, #600]                             // a b
+        adcs x1, x16, x12                               // a b
+        str x1, [sp, #256]                              // a b
+        ldr x29, [sp, #584]                             // a b
+        adcs x16, x29, xzr                              // a b
+        str x16, [sp, #272]                             // a b
+        adc x12, x9, xzr                                // a b
+        str x12, [sp, #288]                             // a b
+        add x1, x3, x30                                 // low words
+        bfi x17, x10, #32, #32                          // low words
+        lsr x29, x21, #32                               // low words
+        lsr x16, x14, #32                               // low words
+        bfi x8, x19, #32, #32                           // low words
+        add x9, x2, x16                                 // low words
+        and x12, x26, #0xffffffff                       // low words
+        umaddl x3, w6, w27, x29                         // low words
+        lsr x30, x26, #32                               // low words
+        lsr x10, x5, #32                                // low words
+        umaddl x14, w24, w13, x12                       // low words
+        add x19, x15, x10                               // low words
+        umaddl x2, w24, w7, x30                         // low words
+        and x16, x3, #0xffffffff                        // low words
+        ldr x29, [sp, #440]                             // a b
+        ldr x6, [sp, #576]                              // a b
+        adds x27, x29, x6                               // a b
+        str x27, [sp, #232]                             // a b
+        ldr x26, [sp, #432]                             // a b
+        ldr x5, [sp, #592]                              // a b
+        adcs x12, x26, x5                               // a b
+        str x12, [sp, #248]                             // a b
+        ldr x15, [sp, #424]                             // a b
+        adcs x10, x15, xzr                              // a b
+        str x10, [sp, #264]                             // a b
+        adc x30, x22, xzr                               // a b
+        str x30, [sp, #280]                             // a b
+        umaddl x7, w24, w23, x16                        // low words
+        bfi x4, x14, #32, #32                           // low words
+        add x3, x17, x19                                // low words
+        adds x29, x11, x20                              // low words
+        adc x6, x1, x3                                  // low words
+        lsr x27, x14, #32                               // low words
+        add x26, x8, x9                                 // low words
+        bfi x21, x7, #32, #32                           // low words
+        add x5, x2, x27                                 // low words
+        add x12, x0, x13                                // low words
+        add x15, x21, x5                                // low words
+        adds x10, x25, x4                               // low words
+        adc x22, x26, x15                               // low words
+        extr x16, x6, x29, #59                          // low words
+        extr x24, x22, x10, #59                         // low words
+        sub x30, x16, x12                               // low words
+        sub x29, x24, x12                               // low words
+        ldr x23, [sp, #296]                             // next round
+        subs x17, x23, #1                               // next round
+        str x17, [sp, #296]                             // next round
         b.pl .Lcurve25519_x25519base_divsteps           // next round
 
 // The last matrix, signed so that f = 1
 //    u = add * invert
         mov x8, #0x1000000000000000                     // a
-        ldr x9, [sp, #272]                              // a
+        ldr x9, [sp, #200]                              // a
         sub x10, x8, x9                                 // a
-        ldr x11, [sp, #280]                             // a
+        ldr x11, [sp, #208]                             // a
         sub x12, x8, x11                                // a
         cmp x30, #0                                     // a
         csel x13, x10, x9, mi                           // a
         csel x14, x12, x11, mi                          // a
-        ldr x15, [sp, #304]                             // a b
-        ldr x16, [sp, #312]                             // a b
+        ldr x15, [sp, #232]                             // a b
+        ldr x16, [sp, #240]                             // a b
         adds x17, x15, x16                              // a b
-        ldr x7, [sp, #320]                              // a b
-        ldr x6, [sp, #328]                              // a b
+        ldr x7, [sp, #248]                              // a b
+        ldr x6, [sp, #256]                              // a b
         adcs x5, x7, x6                                 // a b
-        ldr x4, [sp, #336]                              // a b
-        ldr x3, [sp, #344]                              // a b
+        ldr x4, [sp, #264]                              // a b
+        ldr x3, [sp, #272]                              // a b
         adcs x2, x4, x3                                 // a b
-        ldr x1, [sp, #352]                              // a b
-        ldr x0, [sp, #360]                              // a b
+        ldr x1, [sp, #280]                              // a b
+        ldr x0, [sp, #288]                              // a b
         adcs x19, x1, x0                                // a b
         adc x20, xzr, xzr                               // a b
         extr x21, x5, x17, #5                           // a b
@@ -4472,11 +3619,11 @@ curve25519_x25519base:
         adcs x24, x8, x28                               // invert
         adcs x21, x25, xzr                              // invert
         adc x6, x9, xzr                                 // invert
-        ldr x30, [sp, #376]                             // u
-        ldr x15, [sp, #384]                             // u
+        ldr x30, [sp, #304]                             // u
+        ldr x15, [sp, #312]                             // u
         subs x4, x30, x15                               // u
-        ldr x2, [sp, #392]                              // u
-        ldr x1, [sp, #400]                              // u
+        ldr x2, [sp, #320]                              // u
+        ldr x1, [sp, #328]                              // u
         sbcs x3, x2, x1                                 // u
         csetm x20, cc                                   // u
         eor x29, x4, x20                                // u
@@ -4724,7 +3871,7 @@ curve25519_x25519base:
         sbcs x12, x30, xzr                              // u
         sbcs x15, x25, xzr                              // u
         sbc x27, x7, xzr                                // u
-        ldr x19, [sp, #200]                             // result
+        ldr x19, [sp, #128]                             // result
         str x24, [x19, #0]                              // result
         str x12, [x19, #8]                              // result
         str x15, [x19, #16]                             // result
@@ -4749,6 +3896,30 @@ curve25519_x25519base:
         mov x2, #0
         mov x1, #0
         mov x0, #0
+        movi v16.2d, #0
+        movi v17.2d, #0
+        movi v18.2d, #0
+        movi v19.2d, #0
+        movi v20.2d, #0
+        movi v21.2d, #0
+        movi v22.2d, #0
+        movi v23.2d, #0
+        movi v24.2d, #0
+        movi v25.2d, #0
+        movi v26.2d, #0
+        movi v27.2d, #0
+        movi v28.2d, #0
+        movi v29.2d, #0
+        movi v30.2d, #0
+        movi v31.2d, #0
+        movi v0.2d, #0
+        movi v1.2d, #0
+        movi v2.2d, #0
+        movi v3.2d, #0
+        movi v4.2d, #0
+        movi v5.2d, #0
+        movi v6.2d, #0
+        movi v7.2d, #0
         stp xzr, xzr, [sp, #0]
         stp xzr, xzr, [sp, #16]
         stp xzr, xzr, [sp, #32]
@@ -4799,43 +3970,25 @@ curve25519_x25519base:
         str xzr, [sp, #632]
         str xzr, [sp, #640]
         str xzr, [sp, #648]
-        str xzr, [sp, #656]
-        str xzr, [sp, #664]
-        str xzr, [sp, #672]
-        str xzr, [sp, #680]
-        str xzr, [sp, #688]
-        str xzr, [sp, #696]
-        str xzr, [sp, #704]
-        str xzr, [sp, #712]
-        str xzr, [sp, #720]
-        str xzr, [sp, #728]
-        str xzr, [sp, #736]
-        str xzr, [sp, #744]
-        str xzr, [sp, #752]
-        str xzr, [sp, #760]
-        str xzr, [sp, #768]
-        str xzr, [sp, #776]
-        str xzr, [sp, #784]
-        str xzr, [sp, #792]
-        str xzr, [sp, #800]
-        str xzr, [sp, #808]
-        str xzr, [sp, #816]
-        str xzr, [sp, #824]
-        str xzr, [sp, #832]
-        str xzr, [sp, #840]
-        str xzr, [sp, #848]
-        str xzr, [sp, #856]
-        str xzr, [sp, #864]
-        str xzr, [sp, #872]
-        str xzr, [sp, #880]
-        str xzr, [sp, #888]
-        str xzr, [sp, #896]
-        str xzr, [sp, #904]
-        str xzr, [sp, #912]
-        str xzr, [sp, #920]
 
-        add sp, sp, #928
-        .cfi_adjust_cfa_offset -928
+        add sp, sp, #656
+        .cfi_adjust_cfa_offset -656
+        ldp d14, d15, [sp], #16
+        .cfi_adjust_cfa_offset -16
+        .cfi_restore d14
+        .cfi_restore d15
+        ldp d12, d13, [sp], #16
+        .cfi_adjust_cfa_offset -16
+        .cfi_restore d12
+        .cfi_restore d13
+        ldp d10, d11, [sp], #16
+        .cfi_adjust_cfa_offset -16
+        .cfi_restore d10
+        .cfi_restore d11
+        ldp d8, d9, [sp], #16
+        .cfi_adjust_cfa_offset -16
+        .cfi_restore d8
+        .cfi_restore d9
         ldp x29, x30, [sp], #16
         .cfi_adjust_cfa_offset -16
         .cfi_restore x29
