@@ -12,8 +12,8 @@ from forge25519.gen.candidate import Candidate
 from forge25519.gen.curves.x25519 import double
 from forge25519.gen.dsl import Fe, kernel
 from forge25519.gen.ir import Block
-from forge25519.gen.routine import Routine, single
 from forge25519.gen.placement import Pairing
+from forge25519.gen.routine import Routine, single
 from forge25519.gen.search.modelled import best_of_sweep, choose_algorithm, climb, hot_blocks
 from forge25519.gen.search.moves import topics
 from forge25519.gen.uarch import Model
