@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from forge25519.gen.dsl import Kernel
-from forge25519.gen.dsl.graph import Op
+from forge25519.gen.dsl.graph import Loop, Op
 from forge25519.gen.dsl.kernel import scopes_of
 from forge25519.gen.placement import Either, Pairing, Placement
 
@@ -41,10 +41,13 @@ ONE_PAIR = Pairing(loop="ladder", scalar="a64", pairs=(("x_double", "z_double"),
 TWO_PAIRS = Pairing(loop="ladder", scalar="a64", pairs=(("DA", "CB"), ("x_double", "z_double")))
 
 
+def _loops(kernel: Kernel) -> list[Loop]:
+    return [node.loop for scope in scopes_of(kernel.nodes) for node in scope if node.loop]
+
+
 def paired_squarings(kernel: Kernel) -> Pairing:
     """The loops of squarings in ten limbs, on NEON wherever two chains run side by side."""
-    loops = [node.loop for scope in scopes_of(kernel.nodes) for node in scope if node.loop]
-    paired = [loop for loop in loops if loop.name == "square" and len(loop.state) == 2]
+    paired = [loop for loop in _loops(kernel) if loop.name == "square" and len(loop.state) == 2]
     pairs = tuple((a.name, b.name) for a, b in (loop.next_state for loop in paired))
     state = tuple((a.name, b.name) for a, b in (loop.state for loop in paired))
     return Pairing("square", "umaddl", pairs, state)
@@ -53,8 +56,7 @@ def paired_squarings(kernel: Kernel) -> Pairing:
 def paired_products(kernel: Kernel) -> Pairing:
     """Two products from each level of every sum and double of points in a loop, on NEON."""
     stems = ("A", "B"), ("X", "Y")
-    loops = [node.loop for scope in scopes_of(kernel.nodes) for node in scope if node.loop]
-    products = [node for loop in loops for node in loop.body if node.op is Op.MUL]
+    products = [node for loop in _loops(kernel) for node in loop.body if node.op is Op.MUL]
     names = [node.name for node in sorted(products, key=lambda node: node.serial)]
     pairs = tuple((a, b) for a, b in pairwise(names) if (a.split("_")[0], b.split("_")[0]) in stems)
     return Pairing(None, "a64", pairs)

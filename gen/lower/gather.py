@@ -6,6 +6,7 @@ from forge25519.gen.dsl.graph import Node, Op
 from forge25519.gen.fields.batched import largest, limbs_of
 from forge25519.gen.fields.ifma import LANES, OPERAND_MAX, Vector
 from forge25519.gen.fields.unsaturated import COUNT, PRODUCT_MAX, RADIX, Limbs
+from forge25519.gen.ir import WORD_MASK
 from forge25519.gen.lower.lanes import in_limbs
 from forge25519.gen.lower.passes import Pack, Row, Term, is_sum
 from forge25519.gen.lower.rows import Rows, each_lane
@@ -40,7 +41,7 @@ class Gatherer:
         sums = [terms_of(self.rows, node) if node else [] for node in pack]
         self._place(sums)
         if new and all(self.rows.holders(node) for node in new):
-            return self.row(pack, OPERAND_MAX << RADIX)
+            return self.row(pack, WORD_MASK)  # whether to carry is for the caller to say
         return sum_row(self.rows, pack)
 
     def _place(self, sums: Sequence[Sequence[Term]]) -> None:

@@ -22,6 +22,7 @@ from forge25519.gen.lower.predicates import PREDICATES
 from forge25519.gen.lower.rows import Rows, each_lane
 from forge25519.gen.lower.scalar import ScalarLowering
 from forge25519.gen.lower.sums import terms_of
+from forge25519.gen.notation import written
 
 _SCALAR = (Op.INVERT, Op.PACK, *PREDICATES)
 
@@ -101,16 +102,16 @@ class Packing:
 
     def _arranged(self, products: Sequence[Node], following: Pack) -> Pack:
         """In the written order, unless there are spare lanes: then where the next row wants them."""
-        [written] = _in_packs(products)
+        [in_order] = _in_packs(products)
         if len(products) == LANES or not following:
-            return written
+            return in_order
         pack: list[Node | None] = []
         for node in following:
             wanted = [
                 term.node for term in (terms_of(self.rows, node) if node else ()) if term.node in products
             ]
             pack.append(min(wanted, key=pack.count, default=None))
-        return pack if set(products) <= set(pack) else written
+        return pack if set(products) <= set(pack) else in_order
 
     def _products(self, pack: Pack) -> None:
         rows = self.rows
@@ -119,7 +120,7 @@ class Packing:
             self._share_sums(sides)
         a, b = (self.row(side, OPERAND_MAX) for side in sides)
         rows.begin(pack)
-        formulas = [f"{x} * {y}" for x, y in zip(a.names, b.names, strict=True)]
+        formulas = [written(Op.MUL, x, y) for x, y in zip(a.names, b.names, strict=True)]
         rows.record(pack, loosened(self._product(a.limbs, b.limbs), PRODUCT_MAX), formulas)
 
     def _product(self, a: Limbs, b: Limbs) -> Limbs:

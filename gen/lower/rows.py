@@ -28,13 +28,12 @@ class Rows:
         self._carries: dict[Row, Row] = {}
         self._count = 0
 
-    def begin(self, pack: Pack) -> str:
-        """Start on the instructions for one row, and return its label."""
+    def begin(self, pack: Pack) -> None:
+        """Start on the instructions for one row."""
         self._count += 1
         self.scalar.engine.at(label := f"row{self._count}")
         shown = ", ".join(node.name if node else "-" for node in pack)
         self.builder.block.remarks.append(f"{label} = lanes ({shown})")
-        return label
 
     def record(self, pack: Pack, limbs: Limbs, formulas: Sequence[str | None], cut: Cut | None = None) -> Row:
         """Keep a row whose lanes are congruent to these formulas."""

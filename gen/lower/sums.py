@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cache
 
 from forge25519.gen.dsl.graph import Node, Op, P
 from forge25519.gen.fields.batched import bias_for, largest, limbs_of
@@ -15,10 +14,7 @@ from forge25519.gen.lower.rows import Rows
 
 def terms_of(rows: Rows, node: Node) -> list[Term]:
     """The node as a short sum of values that are in rows, or are no sums, or are too long to join it."""
-    if not is_sum(node) or rows.holders(node):
-        return [Term(node)]
 
-    @cache
     def expanded(node: Node, is_negative: bool, depth: int) -> list[Term]:
         if not depth or not is_sum(node) or rows.holders(node):
             return [Term(node, is_negative)]
