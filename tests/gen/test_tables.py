@@ -150,3 +150,22 @@ def test_a_table_of_the_wrong_size_or_reach_is_refused():
 
     with pytest.raises(IndexError, match="no constant 7 in a table of 7"):
         kernel(too_far)
+
+
+def test_a_look_up_among_values_that_keeps_the_wrong_one_is_not_proved(tmp_path):
+    @kernel
+    def chosen(k: U256, x: Fe, y: Fe):
+        [entry] = lookup([(x,), (y,), (x * y,), (x + y,)], [k[0], k[1]])
+        return entry * x
+
+    candidate, path = Candidate.build(routine_for(chosen), model("x86-64"), {}, {}), tmp_path / "chosen.S"
+    for file, content in side_files(candidate, path).items():
+        (tmp_path / file).write_bytes(content)
+    path.write_text(text := assembly(candidate))
+    assert verify_file(path).verdict is Verdict.PROVED
+    text, count = re.subn(r"(cmp \w+), 2\b", r"\1, 0", text)
+    assert count == 1
+    path.write_text(text)
+    report = verify_file(path)
+    assert report.verdict is Verdict.REFUTED
+    assert "entry 0 of" in report.reason
